@@ -1,0 +1,1 @@
+"""The bench file, the procedures and the runner."""

@@ -1,0 +1,1 @@
+"""Measurement against model, other labs' files, materials and reports."""

@@ -1,0 +1,79 @@
+"""What commands print: results on standard output, progress on standard error."""
+
+import json
+import math
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import typer
+
+
+def show(summary: Mapping[str, Any], *, as_json: bool, text: str | None = None) -> None:
+    """Print a result as JSON, as ``text``, or else as one line for each key."""
+    if as_json:
+        typer.echo(json.dumps(_without_nan(summary), default=str))
+    elif text is not None:
+        typer.echo(text)
+    else:
+        width = max(map(len, summary))
+        for key, value in summary.items():
+            if value not in (None, [], {}, ""):
+                typer.echo(f"{key:<{width}}  {_readable(value)}")
+
+
+def _readable(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return "; ".join(map(_readable, value))
+    if isinstance(value, Mapping):
+        return ", ".join(f"{key} {_readable(item)}" for key, item in value.items())
+    return f"{value:.4g}" if isinstance(value, float) and abs(value) < 1000 else str(value)
+
+
+def _without_nan(value: Any) -> Any:
+    """JSON has no NaN or infinity; null stands in."""
+    if isinstance(value, Mapping):
+        return {key: _without_nan(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without_nan(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
+    """Yield ``progress(task, done, total)``, which shows progress and time left."""
+    import time
+
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress, TimeRemainingColumn
+
+    console = Console(stderr=True, markup=False, highlight=False)
+    bar = Progress(
+        *Progress.get_default_columns()[:2],
+        MofNCompleteColumn(),
+        TimeRemainingColumn(),
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+    )
+    row = bar.add_task("", visible=False)
+    current, logged_s = None, time.monotonic()
+
+    def progress(task: str, done: int, total: int) -> None:
+        nonlocal current, logged_s
+        if task != current:
+            current = task
+            bar.reset(row, description=task.replace("[", r"\["), completed=done, visible=True)
+        bar.update(row, completed=done, total=total)
+        # The bar steps aside when a task ends, so that a prompt can use the terminal.
+        (bar.start if done < total else bar.stop)() if console.is_terminal else None
+        if not console.is_terminal and time.monotonic() - logged_s > 10:
+            logged_s = time.monotonic()
+            left_s = bar.tasks[0].time_remaining
+            console.print(f"{task}: {done}/{total}" + (f", {left_s:.0f} s left" if left_s else ""))
+
+    try:
+        yield progress
+    finally:
+        if console.is_terminal:
+            bar.stop()

@@ -1,0 +1,1 @@
+"""Drivers, the roles they fill, and the clock they wait on."""

@@ -1,0 +1,45 @@
+"""The clock that drivers and procedures wait on, so that a simulated bench can skip the waiting."""
+
+import time
+from typing import Protocol
+
+
+class Clock(Protocol):
+    def now_s(self) -> float:
+        """Seconds since an arbitrary start. Never goes back."""
+
+    def sleep(self, duration_s: float) -> None:
+        """Let ``duration_s`` pass."""
+
+
+class RealClock:
+    """Wall time."""
+
+    def now_s(self) -> float:
+        # time.monotonic ticks only every 16 ms on Windows before Python 3.13.
+        return time.perf_counter()
+
+    def sleep(self, duration_s: float) -> None:
+        time.sleep(max(duration_s, 0.0))
+
+
+class VirtualClock:
+    """Time that passes only in ``sleep``, which only the procedure's thread may call.
+
+    Args:
+        speed: Bench seconds per wall second. Infinity never really waits.
+    """
+
+    def __init__(self, speed: float = float("inf")) -> None:
+        self.speed = speed
+        self._now_s = 0.0
+
+    def now_s(self) -> float:
+        return self._now_s
+
+    def sleep(self, duration_s: float) -> None:
+        if duration_s <= 0:
+            return
+        if wall_s := duration_s / self.speed:
+            time.sleep(wall_s)
+        self._now_s += duration_s

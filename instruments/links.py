@@ -1,0 +1,50 @@
+"""How a driver reaches its device. A simulated bench supplies other links; drivers cannot tell."""
+
+from typing import Any, Protocol
+
+import serial
+from pymeasure.adapters import Adapter, VISAAdapter
+
+from .clock import Clock, RealClock
+
+
+class Links(Protocol):
+    @property
+    def clock(self) -> Clock: ...
+
+    @property
+    def shared(self) -> dict[str, Any]:
+        """Open controllers by address, for drivers that share one."""
+
+    def open_visa(self, address: str, **options: Any) -> Adapter:
+        """Open a VISA resource. ``options`` are those of pymeasure's ``VISAAdapter``."""
+
+    def open_serial(self, port: str, **options: Any) -> serial.Serial:
+        """Open a serial port or pyserial URL. ``options`` are those of ``serial.Serial``."""
+
+    def open_data_server(self, host: str, port: int, **options: Any) -> Any:
+        """Open a LabOne data server. ``options`` are those of ``ziDAQServer``."""
+
+
+class RealLinks:
+    """Links to hardware, or to anything else that listens at the given addresses.
+
+    Args:
+        visa_library: As for pyvisa: empty for the installed VISA, ``"@py"`` for pyvisa-py.
+    """
+
+    def __init__(self, visa_library: str = "") -> None:
+        self.clock = RealClock()
+        self.shared: dict[str, Any] = {}
+        self._visa_library = visa_library
+
+    def open_visa(self, address: str, **options: Any) -> Adapter:
+        return VISAAdapter(address, visa_library=self._visa_library, **options)
+
+    def open_serial(self, port: str, **options: Any) -> serial.Serial:
+        return serial.serial_for_url(port, **options)
+
+    def open_data_server(self, host: str, port: int, **options: Any) -> Any:
+        from zhinst.core import ziDAQServer  # An optional dependency.
+
+        return ziDAQServer(host, port, 6, **options)

@@ -1,0 +1,1 @@
+"""The forward model of a printed diffractive network, and its training."""

@@ -1,0 +1,1 @@
+"""Signal processing in plain numpy and scipy."""

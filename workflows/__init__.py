@@ -1,0 +1,1 @@
+"""The scripting API: one function for each command."""
