@@ -1,0 +1,126 @@
+"""The design file: what gets printed, and everything needed to predict what it does."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, TypeAdapter
+
+from .camera_readout import CameraReadout
+from .formats import check_mark, create_file, mark, open_file
+from .materials import Material
+from .spectral_readout import SpectralReadout
+
+SHIPPED = Path(__file__).parent / "shipped"
+Readout = CameraReadout | SpectralReadout
+
+
+class ObjectFormat(BaseModel):
+    """How a picture becomes an object: ``features`` squares a side, over ``width_mm``."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    width_mm: float
+    features: int
+    threshold: float | None = None  # Brighter features are open, the rest opaque. None is grey.
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """A stack of printed layers between an object and a detector.
+
+    Attributes:
+        heights_mm: Total thickness, base included, as ``[layer, y, x]``.
+        gaps_mm: One more than there are layers; the first follows the object.
+        arrays: What else the design keeps, by name, such as a key or a decoder's weights.
+        recipe: The recipe that trained it, as text.
+    """
+
+    name: str
+    heights_mm: NDArray[np.float32]
+    pitch_mm: float
+    gaps_mm: tuple[float, ...]
+    material: Material
+    object_format: ObjectFormat
+    readout: Readout
+    arrays: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    recipe: str = ""
+    seed: int = 0
+    scores: Mapping[str, float] = field(default_factory=dict)
+
+
+def shipped_designs() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(SHIPPED.glob("*.h5"))}
+
+
+def load_design(name_or_path: str | Path) -> Design:
+    """Read a design file, or a shipped design by name."""
+    shipped = shipped_designs()
+    path = Path(name_or_path)
+    if not path.is_file():
+        if str(name_or_path).lower() not in shipped:
+            raise FileNotFoundError(
+                f"There is no design {name_or_path}. Give a design file or one of: "
+                f"{', '.join(shipped)}."
+            )
+        path = shipped[str(name_or_path).lower()]
+    with open_file(path, "design") as file:
+        return read_design(file)
+
+
+def save_design(design: Design, path: Path) -> None:
+    with create_file(path, "design") as file:
+        write_design(design, file)
+
+
+def write_design(design: Design, group: h5py.Group) -> None:
+    mark(group, "design")
+    group.attrs.update(
+        name=design.name,
+        pitch_mm=design.pitch_mm,
+        object_format=design.object_format.model_dump_json(),
+        readout=design.readout.model_dump_json(),
+        seed=design.seed,
+        scores=json.dumps(dict(design.scores)),
+    )
+    group["recipe"] = design.recipe
+    heights = group.create_dataset(
+        "heights", data=design.heights_mm, dtype="<f4", compression="gzip", shuffle=True
+    )
+    heights.attrs["units"] = "mm"
+    group.create_dataset("gaps", data=design.gaps_mm, dtype="<f8").attrs["units"] = "mm"
+    material = group.create_group("material")
+    material.attrs["name"] = design.material.name
+    material.create_dataset("frequency", data=design.material.frequency_thz).attrs["units"] = "THz"
+    material["n"], material["kappa"] = design.material.n, design.material.kappa
+    arrays = group.create_group("arrays")
+    for name, values in design.arrays.items():
+        arrays.create_dataset(name, data=values, compression="gzip" if values.ndim else None)
+
+
+def read_design(group: h5py.Group) -> Design:
+    check_mark(group, "design", group.file.filename)
+    material = group["material"]
+    return Design(
+        name=group.attrs["name"],
+        heights_mm=group["heights"][()],
+        pitch_mm=float(group.attrs["pitch_mm"]),
+        gaps_mm=tuple(group["gaps"][()].tolist()),
+        material=Material(
+            material.attrs["name"],
+            material["frequency"][()],
+            material["n"][()],
+            material["kappa"][()],
+        ),
+        object_format=ObjectFormat.model_validate_json(group.attrs["object_format"]),
+        readout=TypeAdapter(Readout).validate_json(group.attrs["readout"]),
+        arrays={name: np.asarray(values[()]) for name, values in group["arrays"].items()},
+        recipe=group["recipe"].asstr()[()],
+        seed=int(group.attrs["seed"]),
+        scores=json.loads(group.attrs["scores"]),
+    )

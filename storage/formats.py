@@ -1,0 +1,103 @@
+"""What every HDF5 file of ours has in common: a kind, a version, and a safe birth."""
+
+import errno
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import h5py
+
+FORMAT_VERSIONS = {"run": 1, "design": 1, "calibration": 1}
+
+
+def refuse_existing(path: Path) -> None:
+    if path.exists():
+        raise FileExistsError(f"{path} already exists and is never overwritten. Pick another name.")
+
+
+@contextmanager
+def create_file(path: Path, kind: str) -> Iterator[h5py.File]:
+    """Build a file under a temporary name, so that ``path`` is either absent or whole."""
+    refuse_existing(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.part")
+    try:
+        with h5py.File(temporary, "x", libver=("earliest", "v108")) as file:
+            mark(file, kind)
+            yield file
+        with temporary.open("r+b") as raw:
+            os.fsync(raw.fileno())
+        _rename_without_overwriting(temporary, path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def _rename_without_overwriting(temporary: Path, path: Path) -> None:
+    refuse_existing(path)
+    if os.name == "nt":
+        temporary.rename(path)  # Windows refuses an existing name by itself.
+        return
+    try:
+        os.link(temporary, path)
+    except OSError as error:
+        if error.errno == errno.EEXIST:
+            raise
+        temporary.rename(path)  # FAT drives and some shares have no hard links.
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+def mark(group: h5py.Group, kind: str) -> None:
+    group.attrs["format"] = f"thzbench {kind}"
+    group.attrs["format_version"] = FORMAT_VERSIONS[kind]
+
+
+@contextmanager
+def open_file(path: Path, kind: str) -> Iterator[h5py.File]:
+    """Open one of our files for reading, without a lock, since a run may still be written."""
+    if not path.is_file():
+        raise FileNotFoundError(f"There is no {kind} file at {path}.")
+    try:
+        file = h5py.File(path, "r", locking=False)
+    except OSError as error:
+        # HDF5 will not open one file both with and without a lock in one process.
+        if "locking" not in str(error):
+            raise ValueError(
+                f"{path} is not a thzbench {kind} file: it is not HDF5, or it is cut short."
+            ) from error
+        file = h5py.File(path, "r")
+    with file:
+        check_mark(file, kind, str(path))
+        try:
+            yield file
+        except KeyError as error:
+            raise ValueError(f"{path} is damaged: {error.args[0]}") from error
+
+
+def check_mark(group: h5py.Group, kind: str, source: str) -> None:
+    found = str(group.attrs.get("format", ""))
+    if found != f"thzbench {kind}":
+        but = f", but a {found} file" if found.startswith("thzbench ") else ""
+        raise ValueError(f"{source} is not a thzbench {kind} file{but}.")
+    version = int(group.attrs["format_version"])
+    if version > FORMAT_VERSIONS[kind]:
+        raise ValueError(
+            f"{source} has {kind} format version {version}, and this thzbench reads up to "
+            f"{FORMAT_VERSIONS[kind]}. Upgrade thzbench."
+        )
+
+
+def is_ours(path: Path, kind: str) -> bool:
+    """Whether ``path`` is marked as one of our files of this kind, of any version."""
+    if not path.is_file() or not h5py.is_hdf5(path):
+        return False
+    try:
+        with open_file(path, kind):
+            return True
+    except ValueError as error:
+        return "format version" in str(error)
