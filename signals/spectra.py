@@ -1,0 +1,192 @@
+"""From a time trace to its spectrum, and how far that spectrum can be trusted.
+
+Fields go as exp(-iωt), so a spectrum is ∫ E(t) exp(+iωt) dt and a delay gives a positive phase.
+That is the conjugate of numpy's forward transform; it is taken here and nowhere else. Time is
+absolute: traces on different axes can be divided one by the other as they come.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import fft, ndimage
+
+Floats = NDArray[np.float64]
+Complexes = NDArray[np.complex128]
+
+USABLE_ABOVE_FLOOR_DB = 10.0
+# The strong lines of water vapour below 2 THz.
+WATER_LINES_THZ = (0.557, 0.752, 0.988, 1.097, 1.163, 1.208, 1.411, 1.602, 1.670, 1.717, 1.868)
+
+
+@dataclass(frozen=True)
+class Window:
+    """A time gate with half-cosine edges (a Tukey window), on the absolute time axis."""
+
+    start_ps: float
+    stop_ps: float
+    rise_ps: float
+    fall_ps: float
+
+    @classmethod
+    def whole(cls, time_ps: Floats, field: Floats | None = None) -> "Window":
+        """The whole record with 5 % tapered at each end, or less where the pulse is that near."""
+        start_ps, stop_ps = float(time_ps[0]), float(time_ps[-1])
+        rise_ps = fall_ps = 0.05 * (stop_ps - start_ps)
+        if field is not None:
+            peak_ps = peak_time_ps(time_ps, field)
+            rise_ps = min(rise_ps, (peak_ps - start_ps) / 2)
+            fall_ps = min(fall_ps, (stop_ps - peak_ps) / 2)
+        return cls(start_ps, stop_ps, rise_ps, fall_ps)
+
+    @classmethod
+    def around(cls, peak_ps: float, before_ps: float, after_ps: float) -> "Window":
+        """A gate about a pulse, flat over the inner half of each side."""
+        return cls(peak_ps - before_ps, peak_ps + after_ps, before_ps / 2, after_ps / 2)
+
+    @property
+    def duration_ps(self) -> float:
+        return self.stop_ps - self.start_ps
+
+    def weights(self, time_ps: Floats) -> Floats:
+        rising = (time_ps - self.start_ps) / max(self.rise_ps, 1e-9)
+        falling = (self.stop_ps - time_ps) / max(self.fall_ps, 1e-9)
+        return np.asarray(np.sin(np.pi / 2 * np.clip(np.minimum(rising, falling), 0, 1)) ** 2)
+
+    def __str__(self) -> str:
+        return (
+            f"Tukey, {self.start_ps:.2f} to {self.stop_ps:.2f} ps, with edges of "
+            f"{self.rise_ps:.2f} and {self.fall_ps:.2f} ps"
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    """Complex amplitudes, in the trace's unit times ps, on an even grid from zero to Nyquist."""
+
+    frequency_thz: Floats
+    values: Complexes
+    window: Window
+
+
+@dataclass(frozen=True)
+class Quality:
+    """The rms amplitude of a spectrum's noise, and what stands above it.
+
+    ``band_thz`` is None when nothing does.
+    """
+
+    noise_floor: float
+    peak_thz: float
+    dynamic_range_db: float
+    band_thz: tuple[float, float] | None
+
+
+def peak_time_ps(time_ps: Floats, field: Floats) -> float:
+    """The time of the sample farthest from the mean, whichever its sign."""
+    return float(time_ps[np.argmax(np.abs(field - field.mean()))])
+
+
+def evenly_spaced(time_ps: Floats, field: Floats) -> tuple[Floats, Floats]:
+    """Put ``field[..., time]`` on an even axis with the same ends and number of samples."""
+    even_ps, step_ps = np.linspace(time_ps[0], time_ps[-1], len(time_ps), retstep=True)
+    # Times rounded in printing are uneven on paper only; resampling them would add jitter.
+    if np.abs(time_ps - even_ps).max() <= 0.05 * step_ps:
+        return even_ps, field
+    from scipy.interpolate import make_interp_spline
+
+    # A cubic swings wildly between samples that nearly coincide.
+    degree = 3 if np.diff(time_ps).min() > 0.25 * step_ps and len(time_ps) > 3 else 1
+    return even_ps, make_interp_spline(time_ps, field, k=degree, axis=-1)(even_ps)
+
+
+def _windowed(time_ps: Floats, field: Floats, window: Window) -> tuple[Floats, Floats]:
+    """Even times, and the terms of the Fourier integral. A radiated pulse has no mean."""
+    time_ps, field = evenly_spaced(time_ps, field)
+    centred = field - field.mean(axis=-1, keepdims=True)
+    return time_ps, centred * window.weights(time_ps) * (time_ps[1] - time_ps[0])
+
+
+def spectrum(
+    time_ps: Floats, field: Floats, window: Window | None = None, *, padding: int = 4
+) -> Spectrum:
+    """The spectrum of one trace, on a grid ``padding`` times finer than its resolution."""
+    window = window or Window.whole(time_ps, field)
+    time_ps, terms = _windowed(time_ps, field, window)
+    size = fft.next_fast_len(padding * len(time_ps), real=True)
+    frequency_thz = fft.rfftfreq(size, time_ps[1] - time_ps[0])
+    values = np.conj(fft.rfft(terms, size)) * np.exp(2j * np.pi * frequency_thz * time_ps[0])
+    return Spectrum(frequency_thz, values, window)
+
+
+def transform_at(
+    time_ps: Floats, field: Floats, frequency_thz: ArrayLike, window: Window | None = None
+) -> Complexes:
+    """The spectrum of ``field[..., time]`` at exact frequencies, as ``[..., frequency]``.
+
+    The default window is ``Window.whole(time_ps)``.
+    """
+    window = window or Window.whole(time_ps)
+    time_ps, terms = _windowed(time_ps, field, window)
+    frequencies = np.atleast_1d(np.asarray(frequency_thz, dtype=float))
+    nyquist_thz = 0.5 / (time_ps[1] - time_ps[0])
+    if frequencies.max() > nyquist_thz * (1 + 1e-9):
+        raise ValueError(
+            f"The trace's step reaches {nyquist_thz:.3g} THz, but {frequencies.max():.3g} THz is "
+            "asked for. Measure with a finer step."
+        )
+    inside = window.weights(time_ps) > 0
+    time_ps, terms = time_ps[inside], terms[..., inside]
+    blocks = np.array_split(frequencies, 1 + frequencies.size * time_ps.size // 2**20)
+    return np.concatenate(
+        [terms @ np.exp(2j * np.pi * np.outer(time_ps, block)) for block in blocks], axis=-1
+    )
+
+
+def assess(spectrum: Spectrum) -> Quality:
+    """Find the noise floor, the dynamic range, and the band that stands 10 dB above the floor."""
+    frequency_thz, power = spectrum.frequency_thz, np.abs(spectrum.values) ** 2
+    # Slower than one cycle in the window is drift, not signal.
+    lowest_thz = 1 / spectrum.window.duration_ps
+    resolved = frequency_thz >= min(max(lowest_thz, 0.05), frequency_thz[-1] / 2)
+    peak = int(np.argmax(np.where(resolved, power, -1)))
+    # Oversampling spectrometers filter their highest frequencies, which would flatter the floor.
+    top_thz = min(frequency_thz[-1], max(10.0, 10 * frequency_thz[peak]))
+    empty = (frequency_thz >= 0.7 * top_thz) & (frequency_thz <= top_thz)
+    # The median ignores spurs. Noise power is exponential, so that is ln 2 of its mean.
+    floor = max(float(np.median(power[empty]) / np.log(2)), 1e-30 * power[peak], 1e-300)
+
+    bin_thz = frequency_thz[1]
+    smooth = ndimage.uniform_filter1d(power, 1 + 2 * round(2 * lowest_thz / bin_thz))
+    # An absorption line does not end the band: bridge dips up to 0.1 THz wide.
+    bridged = ndimage.grey_closing(smooth, 1 + 2 * round(0.05 / bin_thz))
+    usable = resolved & (bridged > floor * 10 ** (USABLE_ABOVE_FLOOR_DB / 10))
+    band = frequency_thz[run_around(usable, peak)]
+    return Quality(
+        noise_floor=float(np.sqrt(floor)),
+        peak_thz=float(frequency_thz[peak]),
+        dynamic_range_db=float(10 * np.log10(max(power[peak] / floor, 1))),
+        band_thz=(float(band[0]), float(band[-1])) if band.size > 1 else None,
+    )
+
+
+def run_around(flags: NDArray[np.bool_], index: int) -> slice:
+    """The unbroken run of true flags that holds ``index``; empty if that flag is false."""
+    if not flags[index]:
+        return slice(0, 0)
+    before, after = np.flatnonzero(~flags[:index]), np.flatnonzero(~flags[index:])
+    return slice(before[-1] + 1 if before.size else 0, index + after[0] if after.size else None)
+
+
+def water_lines(spectrum: Spectrum, quality: Quality) -> list[tuple[float, float]]:
+    """The vapour lines that dip by 5 dB or more in the usable band, as (THz, depth in dB)."""
+    if quality.band_thz is None:
+        return []
+    amplitude = np.maximum(np.abs(spectrum.values), quality.noise_floor)
+    found = []
+    for line_thz in WATER_LINES_THZ:
+        distance_thz = np.abs(spectrum.frequency_thz - line_thz)
+        core, wings = amplitude[distance_thz <= 0.008], amplitude[distance_thz <= 0.04]
+        if core.size and quality.band_thz[0] < line_thz < quality.band_thz[1]:
+            found.append((line_thz, float(20 * np.log10(np.median(wings) / core.min()))))
+    return [line for line in found if line[1] >= 5]

@@ -1,0 +1,257 @@
+"""Tables as people save them, and the one CSV writer.
+
+A file does not say which separator it uses, nor a workbook which sheet holds the table. So
+``readings`` offers every way to read it, and the caller keeps the one that shows what it needs.
+"""
+
+import csv
+import io
+import re
+import unicodedata
+import warnings
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from .formats import refuse_existing
+
+MAX_TABLE_BYTES = 64 * 2**20
+HEADER_WITHIN_ROWS = 500
+# The first never occurs in text: it reads each line as one cell. A space stands for any blanks.
+_SEPARATORS = "\x1f\t;,| "
+# Where a spreadsheet would start a formula, whichever separator its locale splits on.
+_CELL_START, _FORMULA = r"(^|[;\t\r\n])", r"(?=[\s\"]*[=+\-@])"
+
+Cells = tuple[int, list[str]]  # A line number, and that line's cells without their padding.
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One way to read a table. ``rows()`` skips empty rows; a sheet has no ``separator``."""
+
+    separator: str
+    rows: Callable[[], Iterator[Cells]]
+
+
+@dataclass(frozen=True)
+class Row:
+    """A row's line in its file, and its text under each wanted column that the file has."""
+
+    line: int
+    cells: Mapping[str, str]
+
+
+def read_limited(path: Path) -> bytes:
+    """A table's bytes. A file past the limit is refused unread."""
+    if not path.is_file():
+        raise FileNotFoundError(f"There is no file at {path}.")
+    refuse_large(path.name, path.stat().st_size)
+    return path.read_bytes()
+
+
+def refuse_large(name: str, size_bytes: int, limit_bytes: int = MAX_TABLE_BYTES) -> None:
+    if size_bytes > limit_bytes:
+        raise ValueError(
+            f"{name} holds {size_bytes / 2**20:,.0f} MB, past the limit of "
+            f"{limit_bytes / 2**20:,.0f} MB. Split it, or export less."
+        )
+
+
+def is_workbook(archive: zipfile.ZipFile) -> bool:
+    return "xl/workbook.xml" in archive.namelist()
+
+
+def readings(data: bytes, name: str) -> list[Reading]:
+    """Every way to read a text table or an xlsx workbook."""
+    if data.startswith(b"PK\x03\x04"):
+        return _sheets(data, name)
+    text = data.decode("utf-8-sig", errors="replace")
+    if not text.strip():
+        raise ValueError(f"{name} is empty. Save or export it again.")
+    if "\0" in text:
+        raise ValueError(f"{name} is not a table in UTF-8 text. Save it as CSV UTF-8 or as xlsx.")
+    # CR CR LF is one line end, from a program that wrote CR LF in text mode on Windows.
+    lines = re.split(r"\r*\n|\r", text)
+    return [Reading(separator, partial(_split, lines, separator)) for separator in _SEPARATORS]
+
+
+def _split(lines: list[str], separator: str) -> Iterator[Cells]:
+    # Line by line, so that a stray quote in a header cannot swallow the rows below it.
+    number = 0
+    while number < len(lines):
+        line, number = lines[number], number + 1
+        first = number
+        if '"' not in line:
+            cells = line.split(None if separator == " " else separator)
+        else:
+            spanned = _quoted_span(lines, first - 1, separator)
+            number += len(spanned) - 1
+            cells = _unquote(spanned, separator)
+        cells = [cell.strip() for cell in cells]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            yield first, cells
+
+
+def _quoted_span(lines: list[str], index: int, separator: str) -> list[str]:
+    """The lines of one row: several, if a quoted cell holds line breaks and closes soon."""
+    if lines[index].count('"') % 2 and re.search(rf'(^|{re.escape(separator)})"', lines[index]):
+        for last in range(index + 1, min(index + 20, len(lines))):
+            if lines[last].count('"') % 2:
+                return lines[index : last + 1]
+    return [lines[index]]
+
+
+def _unquote(lines: list[str], separator: str) -> list[str]:
+    try:
+        return next(csv.reader(["\n".join(lines)], delimiter=separator, skipinitialspace=True))
+    except csv.Error:
+        return [" ".join(lines)]
+
+
+def _sheets(data: bytes, name: str) -> list[Reading]:
+    from openpyxl import load_workbook
+
+    damaged = f"{name} is not an xlsx workbook, or is damaged. Save it again, as xlsx or CSV."
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            unpacked_bytes = sum(member.file_size for member in archive.infolist())
+    except zipfile.BadZipFile as error:
+        raise ValueError(damaged) from error
+    refuse_large(f"{name}, unpacked,", unpacked_bytes)
+    found = []
+    try:
+        with warnings.catch_warnings(action="ignore"):  # They concern styles, which we don't read.
+            book = load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+            for sheet in book.worksheets:
+                if sheet.sheet_state == "visible":
+                    sheet.reset_dimensions()  # Programs other than Excel state them wrongly.
+                    rows = list(_sheet_rows(sheet.iter_rows(values_only=True)))
+                    found.append(Reading("", rows.__iter__))
+    except Exception as error:  # openpyxl passes on whatever its parsers raise.
+        raise ValueError(damaged) from error
+    return found
+
+
+def _sheet_rows(rows: Iterable[Sequence[object]]) -> Iterator[Cells]:
+    for number, values in enumerate(rows, 1):
+        filled = [index for index, value in enumerate(values) if value is not None]
+        cells = ["" if v is None else str(v).strip() for v in values[: max(filled, default=0) + 1]]
+        if any(cells):
+            yield number, cells
+
+
+def column_key(name: str) -> str:
+    """A column's name without its case and punctuation: "Frequency (THz)" is frequency_thz."""
+    return "_".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", name).casefold()))
+
+
+def read_table(
+    path: Path,
+    required: str,
+    optional: Sequence[str] = (),
+    *,
+    aliases: Mapping[str, str] | None = None,
+) -> list[Row]:
+    """Read the rows under the header that names the column ``required``.
+
+    Title lines, empty rows, ``#`` comments and unknown columns are passed over. Names are given as
+    ``column_key`` spells them; ``aliases`` maps others to those. No rows is an error.
+    """
+    wanted = {required, *optional}
+
+    def keys(cells: list[str]) -> list[str]:
+        return [(aliases or {}).get(key, key) for key in map(column_key, cells)]
+
+    headers = [
+        (reading, line, names)
+        for reading in readings(read_limited(path), path.name)
+        for line, cells in islice(reading.rows(), HEADER_WITHIN_ROWS)
+        if required in (names := keys(cells))
+        # Split at blanks, a title such as "Object list" would pass for a header.
+        and (reading.separator != " " or len(wanted.intersection(names)) > 1)
+        # Split at anything else, "object;" would pass for the header of a single column.
+        and not re.search("^[;,|]|[;,|]$", cells[names.index(required)])
+    ]
+    if not headers:
+        raise ValueError(f"{path.name} has no column named {required}. Add a header row with it.")
+    reading, header_line, names = max(
+        headers, key=lambda found: (len(wanted.intersection(found[2])), -found[1])
+    )
+    for name in wanted:
+        if names.count(name) > 1:
+            raise ValueError(f"{path.name} has two columns named {name}. Remove or rename one.")
+    rows = [
+        _named_row(path.name, line, cells, names, wanted)
+        for line, cells in reading.rows()
+        if line > header_line and not re.match(r"#(\s|$)|```", cells[0])
+    ]
+    rows = [row for row in rows if any(row.cells.values())]
+    if not rows:
+        raise ValueError(f"{path.name} has no rows under its header on line {header_line}.")
+    return rows
+
+
+def _named_row(source: str, line: int, cells: list[str], names: list[str], wanted: set[str]) -> Row:
+    if len(cells) > len(names):
+        raise ValueError(
+            f"{source}, line {line}: {len(cells)} cells stand under {len(names)} column names. "
+            "Name every column, and put quotes round a cell that holds the separator."
+        )
+    padded = zip(names, cells + [""] * (len(names) - len(cells)), strict=True)
+    kept = {name: unescape(cell) for name, cell in padded if name in wanted}
+    if any("\ufffd" in cell for cell in kept.values()):
+        raise ValueError(f"{source}, line {line} is not UTF-8 text. Save it as CSV UTF-8 or xlsx.")
+    return Row(line, kept)
+
+
+def decimal_mark(cells: Iterable[str]) -> str:
+    """The mark, point or comma, that most of these numbers put before their decimals."""
+    marks = [found[1] for cell in cells if (found := re.search(r"([.,])\d+([eE]\S+)?$", cell))]
+    return "," if marks.count(",") > marks.count(".") else "."
+
+
+def parse_number(text: str, mark: str = ".") -> float | None:
+    """The number in a cell, given the table's decimal mark, or None if it holds none."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).replace("−", "-")
+    other = "," if mark == "." else "."
+    if other in text or " " in text:
+        # Thousands are taken only where the decimals follow, since 1,234 alone could be either.
+        if not re.fullmatch(rf"[+-]?[1-9]\d{{0,2}}([{other} ]\d{{3}})+[{mark}]\d+", text):
+            return None
+        text = text.replace(other, "").replace(" ", "")
+    try:
+        return None if "_" in text else float(text.replace(",", "."))
+    except ValueError:
+        return None
+
+
+def unescape(cell: str) -> str:
+    """Undo the mark with which ``write_table`` keeps text from running as a formula."""
+    return re.sub(f"{_CELL_START}'{_FORMULA}", r"\1", cell)
+
+
+def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Write a new CSV file. Numbers stay numbers; text that looks like a formula gets a ``'``."""
+
+    def escaped(row: Sequence[object]) -> list[object]:
+        return [
+            re.sub(_CELL_START + _FORMULA, r"\1'", cell) if isinstance(cell, str) else cell
+            for cell in row
+        ]
+
+    refuse_existing(path)
+    buffer = io.StringIO()
+    writer = csv.writer(buffer)
+    writer.writerow(escaped(header))
+    writer.writerows(map(escaped, rows))
+    text = buffer.getvalue()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("xb") as file:
+        # Excel needs the byte-order mark to read anything but ASCII; other programs trip on it.
+        file.write(text.encode("ascii" if text.isascii() else "utf-8-sig"))
