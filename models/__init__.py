@@ -1,1 +1,5 @@
 """The forward model of a printed diffractive network, and its training."""
+
+from .propagation import propagate
+
+__all__ = ["propagate"]

@@ -28,6 +28,7 @@ class ObjectFormat(BaseModel):
     width_mm: float
     features: int
     threshold: float | None = None  # Brighter features are open, the rest opaque. None is grey.
+    item_features: int | None = None  # The side of one digit, in a field that is wider than one.
 
 
 @dataclass(frozen=True, eq=False)

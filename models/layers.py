@@ -1,0 +1,34 @@
+"""A printed layer as a thin mask of flat steps. Outside a layer is opaque."""
+
+import math
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from ..storage.materials import Material
+
+LIGHT_MM_PER_PS = 0.299792458
+
+
+def layer_transmission(
+    heights_mm: Tensor, material: Material, *, wavelength_mm: ArrayLike
+) -> Tensor:
+    """The complex transmission of these thicknesses, relative to the air that they replace.
+
+    An array of wavelengths is broadcast against the heights.
+    """
+    wavelengths = np.asarray(wavelength_mm, dtype=float)
+    excess = 2 * math.pi / wavelengths * (material.index(LIGHT_MM_PER_PS / wavelengths) - 1)
+    delay, loss = (torch.as_tensor(part).to(heights_mm) for part in (excess.real, excess.imag))
+    return torch.polar(torch.exp(-loss * heights_mm), delay * heights_mm)
+
+
+def subdivide(pixels: Tensor, sampling: int) -> Tensor:
+    """Give each flat pixel of ``[..., y, x]`` ``sampling`` samples a side."""
+    if sampling < 1:
+        raise ValueError(f"The sampling is {sampling}, and must be at least 1 sample a pixel.")
+    *batch, rows, columns = pixels.shape
+    samples = pixels[..., :, None, :, None].expand(*batch, rows, sampling, columns, sampling)
+    return samples.reshape(*batch, rows * sampling, columns * sampling)
