@@ -1,0 +1,158 @@
+"""Recipes: small TOML files that say what to train, and the settings common to every kind."""
+
+import json
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from ..storage.datasets import DatasetName
+from ..storage.materials import Material, load_material
+
+SHIPPED = Path(__file__).parent / "recipe_files"
+Positive = Annotated[float, Field(gt=0)]
+NotNegative = Annotated[float, Field(ge=0)]
+Count = Annotated[int, Field(ge=1, strict=True)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Stage(Settings):
+    """One cycle of the learning rate: up to ``learning_rate``, and down again."""
+
+    steps: Count
+    learning_rate: Positive
+    sampling: Annotated[Count, Field(le=8)] = 1
+
+
+class MaterialSettings(Settings):
+    """Constants, or a measured table. The default is quoted for VeroBlackPlus at 0.4 THz."""
+
+    name: str = "printer resin"
+    n: Annotated[float, Field(gt=1)] = 1.7227
+    kappa: NotNegative = 0.0311
+    table: str | None = None
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.table and self.model_fields_set & {"n", "kappa"}:
+            raise ValueError("give either table, or n and kappa")
+        return self
+
+    def load(self) -> Material:
+        if self.table:
+            return load_material(self.table)
+        return Material.constant(self.name, n=self.n, kappa=self.kappa)
+
+
+class Recipe(Settings):
+    """What every recipe has. Each kind adds its own tables."""
+
+    kind: str
+    name: str
+    description: str = ""
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    dataset: DatasetName = "mnist"
+    material: MaterialSettings = MaterialSettings()
+    stages: Annotated[tuple[Stage, ...], Field(min_length=1)]
+
+    def to_toml(self) -> str:
+        """Every setting, defaults included, as a recipe that trains the same design."""
+        settings = self.model_dump(exclude_none=True)
+        if self.material.table:
+            settings["material"] = {"table": self.material.table}
+        return "".join(f"{key} = {_to_toml(value)}\n" for key, value in settings.items())
+
+
+def shipped_recipes() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(SHIPPED.glob("*.toml"))}
+
+
+def find_recipe(name_or_path: str | Path) -> Path:
+    path, shipped = Path(name_or_path), shipped_recipes()
+    if path.is_file():
+        return path
+    if str(name_or_path).lower() not in shipped:
+        raise FileNotFoundError(
+            f"There is no recipe {name_or_path}. Give a TOML file or one of: {', '.join(shipped)}."
+        )
+    return shipped[str(name_or_path).lower()]
+
+
+def load_recipe(name_or_path: str | Path, overrides: Iterable[str] = ()) -> Recipe:
+    """Read a recipe file, or a shipped recipe by name.
+
+    Args:
+        overrides: Settings such as ``layers.count=5`` or ``stages.1.steps=100`` (counted from 1).
+    """
+    path = find_recipe(name_or_path)
+    try:
+        settings = {"name": path.stem, **tomllib.loads(path.read_text(encoding="utf-8-sig"))}
+    except UnicodeDecodeError as error:
+        raise ValueError(f"{path.name} is not UTF-8 text. Save the recipe as UTF-8.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise ValueError(f"{path.name} is not valid TOML: {error}.") from error
+    material = settings.get("material")
+    if isinstance(material, dict) and isinstance(material.get("table"), str):
+        material["table"] = str(path.parent / material["table"])
+    for override in overrides:
+        _override(settings, override)
+    return parse_recipe(settings, path.name)
+
+
+def parse_recipe(settings: Mapping[str, Any], source: str) -> Recipe:
+    # Each kind's module builds on this one, so it is imported late.
+    kind: type[Recipe]
+    if settings.get("kind") == "camera":
+        from .camera_recipe import CameraRecipe
+
+        kind = CameraRecipe
+    elif settings.get("kind") == "classifier":
+        from .spectral_recipe import SpectralRecipe
+
+        kind = SpectralRecipe
+    else:
+        raise ValueError(f'{source} must start with kind = "camera" or kind = "classifier".')
+    try:
+        return kind.model_validate(settings)
+    except ValidationError as error:
+        # A misspelt name also leaves a setting missing, and is the better clue.
+        first = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+        where = ".".join(str(key + 1 if isinstance(key, int) else key) for key in first["loc"])
+        problem = {
+            "extra_forbidden": "there is no such setting. Check its spelling and its table",
+            "missing": "this setting is missing. Add it",
+        }.get(first["type"], first["msg"].removeprefix("Value error, ").replace("Input", "it"))
+        raise ValueError(f"{source}{', ' if where else ''}{where}: {problem}.") from error
+
+
+def _override(settings: dict[str, Any], override: str) -> None:
+    name, equals, text = (part.strip() for part in override.partition("="))
+    try:
+        value = tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        value = text  # A shell strips the quotes from a word.
+    keys = [int(key) - 1 if key.isdecimal() and int(key) else key for key in name.split(".")]
+    table: Any = settings
+    try:
+        if not equals:
+            raise TypeError
+        for key in keys[:-1]:
+            table = table.setdefault(key, {}) if isinstance(table, dict) else table[key]
+        table[keys[-1]] = value
+    except (TypeError, IndexError) as error:
+        raise ValueError(
+            f"{override} sets nothing in this recipe. Write it like stages.1.steps=100."
+        ) from error
+
+
+def _to_toml(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{key} = {_to_toml(item)}" for key, item in value.items()) + " }"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_to_toml, value))}]"
+    return json.dumps(value, ensure_ascii=False)
