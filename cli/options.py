@@ -26,3 +26,8 @@ Data = Annotated[
     Path | None,
     typer.Option("--data", metavar="DIR", help="A folder of idx files; without it they download."),
 ]
+RunOutput = Annotated[Path, typer.Option("-o", "--output", help="The run file to write.")]
+Calibration = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A calibration, in place of the usual one.")
+]
+Fly = Annotated[bool, typer.Option("--fly", help="Sweep each row at constant speed.")]

@@ -1,0 +1,106 @@
+"""Choosing a fly scan's speed, time constant and sample rate."""
+
+import math
+from dataclasses import dataclass
+
+from ..instruments.roles import BufferedLockIn, SweepLimits
+
+WANTED_SAMPLES_PER_STEP = 8
+FEWEST_SAMPLES_PER_STEP = 2
+# The filter's blur, as a standard deviation, in steps.
+MOST_BLUR = 1 / 8
+# Below this the chopping frequency itself comes through the filter.
+SHORTEST_TIME_CONSTANT_S = 1e-3
+# The time that fetching a row may take, as a share of the time that sweeping it took.
+MOST_TRANSFER = 0.5
+
+
+@dataclass(frozen=True)
+class FlyPlan:
+    """How every row is swept.
+
+    Attributes:
+        ramp_mm: The distance from rest to full speed, where the trigger rises.
+        cruise_mm: The distance at full speed: the row, and a margin at each end.
+    """
+
+    speed_mm_per_s: float
+    time_constant_s: float
+    rate_hz: float
+    ramp_mm: float
+    cruise_mm: float
+
+    @property
+    def samples(self) -> int:
+        return math.floor(self.cruise_mm / self.speed_mm_per_s * self.rate_hz) + 1
+
+    @property
+    def ramp_s(self) -> float:
+        return 2 * self.ramp_mm / self.speed_mm_per_s
+
+    @property
+    def sweep_s(self) -> float:
+        return self.cruise_mm / self.speed_mm_per_s + 2 * self.ramp_s
+
+    @property
+    def reach_mm(self) -> float:
+        """How far from the row's centre each sweep starts and ends."""
+        return self.cruise_mm / 2 + self.ramp_mm
+
+
+def plan_fly(
+    lock_in: BufferedLockIn,
+    limits: SweepLimits,
+    *,
+    step_mm: float,
+    columns: int,
+    speed_mm_per_s: float | None = None,
+) -> FlyPlan:
+    """The quickest sweep that is about as quiet and as sharp as a step scan, or one at a given speed."""
+    row_mm, acceleration = columns * step_mm, limits.acceleration_mm_per_s2
+    spread = math.sqrt(lock_in.filter_order)  # The filter's blur in time constants.
+    time_constants_s = [s for s in lock_in.time_constants_s if s >= SHORTEST_TIME_CONSTANT_S]
+    fastest = min(
+        limits.top_speed_mm_per_s,
+        MOST_BLUR * step_mm / (spread * min(time_constants_s)),
+        step_mm * max(lock_in.sample_rates_hz) / FEWEST_SAMPLES_PER_STEP,
+    )
+    speed = speed_mm_per_s or min(
+        fastest,
+        # Any faster, and the ramps cost more time than the row saves.
+        math.sqrt(acceleration * row_mm / 2),
+        # A mean over half the settling time has the noise bandwidth of a settled reading, or less.
+        step_mm / (lock_in.settling_s / 2),
+    )
+    if speed > fastest:
+        raise ValueError(
+            f"A fly scan in steps of {step_mm:g} mm can sweep at {fastest:.3g} mm/s at most, "
+            f"not {speed:g} mm/s."
+        )
+    longest_s = MOST_BLUR * step_mm / (spread * speed) * (1 + 1e-9)
+    time_constant_s = max(s for s in time_constants_s if s <= longest_s)
+    # The lag, three times the blur, and the play in the screw.
+    margin_mm = (spread**2 + 3 * spread) * time_constant_s * speed + limits.backlash_mm
+
+    def at_rate(rate_hz: float) -> FlyPlan:
+        cruise_mm = row_mm + 2 * (margin_mm + speed / rate_hz)
+        return FlyPlan(speed, time_constant_s, rate_hz, speed**2 / (2 * acceleration), cruise_mm)
+
+    steps_per_s = speed / step_mm * (1 - 1e-9)
+    enough_hz = [
+        hz for hz in lock_in.sample_rates_hz if hz >= FEWEST_SAMPLES_PER_STEP * steps_per_s
+    ]
+    plan, *denser = map(at_rate, sorted(enough_hz))
+    if plan.samples > lock_in.buffer_samples:
+        raise ValueError(
+            f"A row of {columns} points needs {plan.samples} samples, and {lock_in.name} holds "
+            f"{lock_in.buffer_samples}. Take a larger step or a narrower area."
+        )
+    for candidate in denser:
+        if (
+            plan.rate_hz < WANTED_SAMPLES_PER_STEP * steps_per_s
+            and candidate.samples <= lock_in.buffer_samples
+            and candidate.rate_hz * lock_in.transfer_s_per_sample <= MOST_TRANSFER
+        ):
+            plan = candidate
+    return plan

@@ -1,0 +1,167 @@
+"""The fly scan: each row is swept at constant speed into the lock-in's buffer."""
+
+from contextlib import suppress
+from functools import cached_property, partial
+
+import h5py
+import numpy as np
+from numpy.typing import ArrayLike
+from pymeasure.experiment import FloatParameter
+
+from ..instruments.errors import InstrumentError, TransientError
+from ..instruments.roles import BufferedLockIn, BufferedReadings, SweepAxis
+from ..signals.fly_rows import cell_means, sample_positions_mm
+from ..storage.fly_runs import BYTES_PER_SAMPLE, Sweep, lay_out_sweeps, repeated_row, sweep_datasets
+from .fly_plan import FlyPlan, plan_fly
+from .raster import Raster
+from .readings import describe_flags
+
+# Arming, stopping the buffer and changing the stage's profile take about this many readings' time.
+_MESSAGES_IN_READINGS = 3
+# How long a command to stop the buffer may be held up.
+_STOPPING_S = 0.25
+
+
+class FlyScan(Raster):
+    """Rows alternate in direction. The middle one is swept both ways, which shows the backlash."""
+
+    kind = "fly"
+
+    speed_mm_per_s = FloatParameter(
+        "Sweep speed (0 chooses it)", units="mm/s", default=0.0, minimum=0, maximum=1000
+    )
+
+    @property
+    def lock_in(self) -> BufferedLockIn:
+        lock_in = self.bench.lock_in
+        if not isinstance(lock_in, BufferedLockIn):
+            raise ValueError(
+                f"A fly scan needs a lock-in with a buffer, and {type(lock_in).__name__} has none. "
+                "Take a step scan."
+            )
+        return lock_in
+
+    @property
+    def stage(self) -> SweepAxis:
+        stage = self.bench.x
+        if not isinstance(stage, SweepAxis):
+            raise ValueError(
+                f"A fly scan needs an x stage that sweeps, and {type(stage).__name__} does not. "
+                "Take a step scan."
+            )
+        return stage
+
+    @cached_property
+    def plan(self) -> FlyPlan:
+        """Made once, since the scan itself changes the time constant that it starts from."""
+        return plan_fly(
+            self.lock_in,
+            self.stage.sweep_limits,
+            step_mm=self.step_mm,
+            columns=self.x_mm.size,
+            speed_mm_per_s=self.speed_mm_per_s,
+        )
+
+    def check_plan(self) -> None:
+        super().check_plan()
+        plan = self.plan
+        run_up_mm = plan.reach_mm - self.x_mm.size * self.step_mm / 2
+        what = f"With its run-up of {run_up_mm:.1f} mm at {plan.speed_mm_per_s:.3g} mm/s, the scan"
+        for side in (-1, 1):
+            self.bench.check_reach(self.centre_x_mm + side * plan.reach_mm, self.centre_y_mm, what)
+
+    def rows_s(self) -> float:
+        plan, lock_in, rows = self.plan, self.lock_in, self.y_mm.size
+        # The buffer goes on filling while the stage slows down.
+        samples = min(plan.samples + plan.ramp_s * plan.rate_hz, lock_in.buffer_samples)
+        talk_s = samples * lock_in.transfer_s_per_sample + _MESSAGES_IN_READINGS * lock_in.reading_s
+        x_mm, y_mm = self.centre_x_mm, self.centre_y_mm
+        next_row_s = self.bench.move_duration_s((x_mm, y_mm), (x_mm, y_mm + self.step_mm))
+        return float((rows + 1) * (plan.sweep_s + talk_s) + (rows - 1) * next_row_s)
+
+    def lay_out(self, entry: h5py.Group) -> None:
+        super().lay_out(entry)
+        lay_out_sweeps(entry, self.y_mm.size, self.plan.samples)
+
+    def data_bytes(self) -> int:
+        return super().data_bytes() + (self.y_mm.size + 1) * self.plan.samples * BYTES_PER_SAMPLE
+
+    def scan_rows(self) -> None:
+        if self.plan.samples > self.writer.shape("sweeps/X")[1]:
+            raise ValueError(
+                f"On this bench a sweep has more samples than {self.output.name} has room for. "
+                "Put the lock-in's and the x stage's settings back, or start a new run."
+            )
+        usual_s = self.lock_in.time_constant_s
+        try:
+            self.with_retakes(partial(self.lock_in.set_time_constant, self.plan.time_constant_s))
+            for row in np.flatnonzero(~self.writer.done.all(axis=1)).tolist():
+                self.checkpoint()
+                self._scan_row(row)
+        except BaseException:
+            self.bench.halt()  # Before any time goes into a lock-in that may be dead.
+            with suppress(InstrumentError):
+                self.lock_in.set_time_constant(usual_s)
+            raise
+        self.with_retakes(partial(self.lock_in.set_time_constant, usual_s))
+
+    def _scan_row(self, row: int) -> None:
+        rows, columns = self.writer.done.shape
+        y_mm = float(self.y_mm[row])
+        direction = -1 if (row + (row > repeated_row(rows))) % 2 else 1
+        sweep, cells = self.with_retakes(partial(self._sweep, y_mm, direction), row * columns)
+        if row == repeated_row(rows):
+            back, _ = self.with_retakes(partial(self._sweep, y_mm, -direction), row * columns)
+            # The row's own `done` vouches for this sweep too.
+            self.writer.commit(rows, sweep_datasets(back), ("sweeps/length", rows, len(back.x_v)))
+        self.submit(row, cells | sweep_datasets(sweep))
+
+    def _sweep(self, y_mm: float, direction: int) -> tuple[Sweep, dict[str, ArrayLike]]:
+        """Sweep a row. Returns its samples, and their means by cell for the run's default plot."""
+        plan, bench = self.plan, self.bench
+        start_mm, actual_y_mm = bench.move_to(self.centre_x_mm - direction * plan.reach_mm, y_mm)
+        # Only now, since a long move to the start raises the trigger as well.
+        self.lock_in.arm(plan.rate_hz)
+        end_mm = self.centre_x_mm + direction * plan.reach_mm
+        self.stage.start_sweep(
+            bench.settings.detector.to_stage(end_mm, y_mm)[0], plan.speed_mm_per_s
+        )
+        triggered_s = self.time_s() + plan.ramp_s
+        self.stage.wait()
+        recorded_s = self.time_s() - triggered_s
+        readings = self.lock_in.collect()
+        self._check(readings, recorded_s)
+
+        sweep = Sweep(
+            readings.x_v[: plan.samples],
+            readings.y_v[: plan.samples],
+            trigger_mm=start_mm + direction * plan.ramp_mm,
+            velocity_mm_per_s=direction * plan.speed_mm_per_s,
+            rate_hz=plan.rate_hz,
+            time_constant_s=plan.time_constant_s,
+            filter_order=self.lock_in.filter_order,
+        )
+        x_mm, each = self.x_mm, np.ones(self.x_mm.size)
+        positions_mm = sample_positions_mm(plan.samples, **sweep.timing)
+        means = partial(cell_means, positions_mm, cells_mm=x_mm, step_mm=self.step_mm)
+        return sweep, {
+            "data/R": means(sweep.reading_v),
+            "data/X": means(sweep.x_v),
+            "data/Y": means(sweep.y_v),
+            "data/actual_x": x_mm,
+            "data/actual_y": actual_y_mm * each,
+            "data/time": triggered_s + (x_mm - sweep.trigger_mm) / sweep.velocity_mm_per_s,
+            "data/sensitivity": readings.sensitivity_v * each,
+            "data/flags": np.zeros(x_mm.size, np.uint8),
+        }
+
+    def _check(self, readings: BufferedReadings, recorded_s: float) -> None:
+        """Raise unless the buffer is clean, and began when the stage reached its speed."""
+        name, count, plan = self.lock_in.name, len(readings.x_v), self.plan
+        if readings.flags:
+            raise TransientError(name, f"{describe_flags(readings.flags)} during a sweep")
+        cable = f"check the cable from {self.stage.name}'s trigger output to TRIG IN"
+        if count < plan.samples:
+            raise TransientError(name, f"recorded {count} of {plan.samples} samples; {cable}")
+        if count > (recorded_s + _STOPPING_S) * plan.rate_hz + 1:
+            raise TransientError(name, f"was triggered before the stage was at speed; {cable}")

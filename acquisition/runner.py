@@ -1,0 +1,153 @@
+"""Runs procedures, for scripts, the command line and the window alike."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from .bench import Bench, add_note_once
+from .procedure import AbortedError, BenchProcedure
+from .prompts import Answer, Prompt, ask_in_terminal, tell_in_terminal
+
+_SIGNALS = [
+    getattr(signal, name)
+    for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
+    if hasattr(signal, name)
+]
+
+
+class Runner:
+    """Runs procedures in the calling thread. Any other thread may pause, resume or abort them.
+
+    Once aborted, a runner stays so: make a new one for new work.
+
+    Args:
+        answer: Answers the operator's prompts. By default a real bench asks in the terminal, and
+            a simulated one answers itself.
+        progress: Called with (task, done, total).
+        tell: Called with each warning or notice.
+        emit: Called with pymeasure's (topic, record); the topic ``results`` brings each point
+            once it is safe on the disk.
+    """
+
+    def __init__(
+        self,
+        *,
+        answer: Answer | None = None,
+        progress: Callable[[str, int, int], None] = lambda task, done, total: None,
+        tell: Callable[[str], None] = tell_in_terminal,
+        emit: Callable[[str, Any], None] = lambda topic, record: None,
+    ) -> None:
+        self.answer = answer
+        self.progress = progress
+        self.tell = tell
+        self.emit = emit
+        self._going = threading.Event()
+        self._going.set()
+        self._aborted = False
+        self._signal: int | None = None
+        self._prompting = False
+        self._bench: Bench | None = None
+        self._halting: threading.Thread | None = None
+
+    def pause(self) -> None:
+        """Hold after the point in hand."""
+        self._going.clear()
+
+    def resume(self) -> None:
+        self._going.set()
+
+    def abort(self) -> None:
+        """Halt the stages and turn RF off now, and leave the run resumable. Returns at once."""
+        self._aborted = True
+        if (bench := self._bench) and self._halting is None:
+            halting = threading.Thread(target=bench.halt, name="thzbench halt")
+            halting.start()
+            self._halting = halting
+
+    def should_stop(self) -> bool:
+        """Wait while paused, then say whether the work was aborted."""
+        while not self._aborted and not self._going.wait(0.05):
+            pass
+        return self._aborted
+
+    def ask(self, prompt: Prompt, default: Answer = ask_in_terminal) -> str:
+        self._prompting = True
+        try:
+            return "stop" if self._aborted else (self.answer or default)(prompt)
+        finally:
+            self._prompting = False
+
+    def run(self, procedure: BenchProcedure[Any], answer: Answer | None = None) -> None:
+        """Run to the end, or raise why not; ``AbortedError`` after an abort.
+
+        Args:
+            answer: Takes the procedure's prompts in place of ``ask``.
+        """
+        procedure.should_stop = self.should_stop
+        procedure.aborting = lambda: self._aborted  # type: ignore[method-assign]
+        procedure.emit = self.emit
+        procedure.tell = self.tell
+        procedure.answer = answer or self.ask
+        procedure.watchers.append(partial(self.progress, procedure.title))
+        with self.guard(procedure.bench):
+            procedure.status = procedure.RUNNING
+            try:
+                procedure.startup()
+                procedure.execute()
+                if procedure.aborted:
+                    raise AbortedError
+            except BaseException as error:
+                procedure.status = procedure.ABORTED if procedure.aborted else procedure.FAILED
+                self._finish_halting()
+                try:
+                    procedure.shutdown()
+                except OSError as unsafe:
+                    add_note_once(error, str(unsafe))
+                raise
+            procedure.status = procedure.FINISHED
+            self._finish_halting()
+            procedure.shutdown()
+
+    @contextmanager
+    def guard(self, bench: Bench) -> Iterator[None]:
+        """Within this block, ``abort``, Ctrl-C and a request to terminate all halt ``bench``."""
+        if self._bench is not None:
+            yield
+            return
+        self._bench = bench
+        previous = {}
+        if threading.current_thread() is threading.main_thread():
+            # A signal that is ignored, as under nohup, stays so.
+            caught = [number for number in _SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
+            previous = {number: signal.signal(number, self._on_signal) for number in caught}
+        try:
+            yield
+        except AbortedError as error:
+            if self._signal is None:
+                raise
+            for note in getattr(error, "__notes__", []):
+                self.tell(note)
+        finally:
+            self._finish_halting()
+            self._bench = None
+            for number, handler in previous.items():
+                signal.signal(number, handler)
+        # Raised only now that the bench is safe, so that a script's loop still ends.
+        if self._signal == signal.SIGINT:
+            raise KeyboardInterrupt
+        if self._signal is not None:
+            raise SystemExit(128 + self._signal)
+
+    def _on_signal(self, number: int, _: object) -> None:
+        # No exception from here in the middle of a write or a reply; only a prompt is cut short.
+        self._signal = number
+        self.abort()
+        if self._prompting:
+            raise AbortedError
+
+    def _finish_halting(self) -> None:
+        if self._halting:
+            self._halting.join()

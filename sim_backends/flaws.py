@@ -1,0 +1,65 @@
+"""How a simulated lab's print and assembly depart from the design."""
+
+import math
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from ..models.assembly import Assembly
+from ..storage.designs import Design
+from .truth import Truth
+
+OFFSET_SIGMA_MM = 0.1
+GAP_SIGMA_MM = 0.2
+HEIGHT_SCALE_SIGMA = 0.01
+ROUGHNESS_SIGMA_MM = 0.01
+BEAM_RADIUS_MM = 80.0
+BEAM_TILT_SIGMA_RAD = 0.001
+
+
+def as_built(design: Design, truth: Truth) -> tuple[Design, Assembly]:
+    """The layers as printed and mounted, and where they sit. A given value replaces a seeded one."""
+    layers = len(design.heights_mm)
+    _check_fits(design, truth)
+    given, random = truth.values, np.random.default_rng([truth.seed, 1])
+    offsets_mm = truth.flaws * random.normal(0, OFFSET_SIGMA_MM, (layers, 2))
+    gap_errors_mm = truth.flaws * random.normal(0, GAP_SIGMA_MM, layers + 1)
+    tilt_x_rad, tilt_y_rad = truth.flaws * random.normal(0, BEAM_TILT_SIGMA_RAD, 2)
+    scale = 1 + truth.flaws * random.normal(0, HEIGHT_SCALE_SIGMA)
+    roughness_mm = truth.flaws * random.normal(0, ROUGHNESS_SIGMA_MM, design.heights_mm.shape)
+
+    mounted = []
+    for number, heights_mm in enumerate(scale * design.heights_mm + roughness_mm, start=1):
+        if flip := given.get(f"layer{number}.flip"):
+            heights_mm = np.flip(heights_mm, axis=-1 if flip == "x" else -2)
+        # A positive turn takes +x toward +y.
+        mounted.append(np.rot90(heights_mm, -int(given.get(f"layer{number}.turn", 0)) // 90))
+    order = given.get("order", range(1, layers + 1))
+    printed_mm = np.maximum([mounted[number - 1] for number in order], 0).astype(np.float32)
+    assembly = Assembly(
+        layer_offsets_mm=tuple(
+            (given.get(f"layer{number}.dx_mm", dx), given.get(f"layer{number}.dy_mm", dy))
+            for number, (dx, dy) in enumerate(offsets_mm.tolist(), start=1)
+        ),
+        gap_errors_mm=tuple(
+            given.get(f"gap{number}.dz_mm", dz)
+            for number, dz in enumerate(gap_errors_mm.tolist(), start=1)
+        ),
+        beam_radius_mm=BEAM_RADIUS_MM / truth.flaws if truth.flaws else math.inf,
+        beam_tilt_rad=(float(tilt_x_rad), float(tilt_y_rad)),
+    )
+    return replace(design, heights_mm=printed_mm), assembly
+
+
+def _check_fits(design: Design, truth: Truth) -> None:
+    counts = {"layer": len(design.heights_mm), "gap": len(design.gaps_mm)}
+    for name, value in truth.values.items():
+        if found := re.match(r"(layer|gap)(\d+)\.", name):
+            part, number = found[1], int(found[2])
+            if number > counts[part]:
+                raise ValueError(f"--sim {name}: {design.name} has only {counts[part]} {part}s.")
+            if part == "gap" and design.gaps_mm[number - 1] + value <= 0:
+                raise ValueError(f"--sim {name}: that gap is only {design.gaps_mm[number - 1]} mm.")
+    if len(truth.values.get("order", design.heights_mm)) != counts["layer"]:
+        raise ValueError(f"--sim order: {design.name} has {counts['layer']} layers.")

@@ -1,0 +1,79 @@
+"""The simulated raster bench with something in its beam."""
+
+import numpy as np
+
+from ..instruments.clock import Clock
+from ..storage.camera_readout import CameraReadout
+from ..storage.designs import Design
+from ..storage.objects import NOTHING, Specimen
+from .flaws import as_built
+from .raster_bench import SimulatedRasterBench
+from .truth import Truth
+
+SAMPLING = 4
+APERTURE_MM = 1.0
+SCENE_WIDTH_MM = 100.0
+OPEN_BEAM_RADIUS_MM = 30.0
+BARE_OBJECT_WIDTH_MM = 36.0
+BARE_PITCH_MM = 0.2
+
+
+class RasterSimulation(SimulatedRasterBench):
+    def __init__(self, clock: Clock, truth: Truth) -> None:
+        serial = truth.values.get("lock_in") == "rs232"
+        super().__init__(clock, seed=truth.seed, faults=truth.faults, serial_lock_in=serial)
+        self.truth = truth
+        self.mount(None, NOTHING)
+
+    def mount(self, design: Design | None, specimen: Specimen) -> None:
+        if specimen.name == "slab":
+            raise ValueError("A slab is for the time-domain bench. Measure it with `trace`.")
+        if design is None:
+            power, pitch_mm = _shadow(specimen), BARE_PITCH_MM
+        else:
+            power, pitch_mm = self._image(design, specimen)
+        if mirror := self.truth.values.get("mirror"):
+            power = np.flip(power, axis=1 if mirror == "x" else 0)
+        self.set_scene(_through_aperture(power, pitch_mm), pitch_mm)
+
+    def _image(self, design: Design, specimen: Specimen) -> tuple[np.ndarray, float]:
+        from ..models.camera import predict_image  # Loads torch, which an open beam can do without.
+        from ..models.layers import LIGHT_MM_PER_PS
+
+        if not isinstance(design.readout, CameraReadout):
+            raise ValueError(f"{design.name} is a classifier, and the raster bench takes cameras.")
+        printed, assembly = as_built(design, self.truth)
+        image = predict_image(
+            printed,
+            specimen.picture,
+            sampling=SAMPLING,
+            assembly=assembly,
+            wavelength_mm=LIGHT_MM_PER_PS / self._frequency_thz,
+            width_mm=SCENE_WIDTH_MM,
+        )
+        return image.power.astype(float), image.pitch_mm
+
+
+def _shadow(specimen: Specimen) -> np.ndarray:
+    """The open beam, behind an object that all but touches the detector."""
+    half = round(SCENE_WIDTH_MM / BARE_PITCH_MM / 2)
+    axis_mm = np.arange(-half, half + 1) * BARE_PITCH_MM
+    profile = np.exp(-2 * (axis_mm / OPEN_BEAM_RADIUS_MM) ** 2)
+    power = np.outer(profile, profile)
+    if specimen.picture is not None:
+        pixel_mm = BARE_OBJECT_WIDTH_MM / max(specimen.picture.shape)
+        framed = np.pad(specimen.picture, 1)
+        rows, columns = (
+            np.clip(np.floor(axis_mm / pixel_mm + size / 2), 0, size - 1).astype(int)
+            for size in framed.shape
+        )
+        power *= framed[np.ix_(rows, columns)] ** 2
+    return power
+
+
+def _through_aperture(power: np.ndarray, pitch_mm: float) -> np.ndarray:
+    """The mean over a square, by its transfer function; analysis does it another way."""
+    rows, columns = power.shape
+    down = np.sinc(np.fft.fftfreq(rows, pitch_mm) * APERTURE_MM)
+    across = np.sinc(np.fft.rfftfreq(columns, pitch_mm) * APERTURE_MM)
+    return np.maximum(np.fft.irfft2(np.fft.rfft2(power) * np.outer(down, across), power.shape), 0)

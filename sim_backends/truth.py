@@ -1,0 +1,97 @@
+"""The ``--sim NAME=VALUE`` options: how a simulated bench really is. Analysis never reads them."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+_NUMBERS = {
+    "speed": (1e-3, math.inf),
+    "flaws": (0, 10),
+    "slab.n": (1, 20),
+    "slab.kappa": (0, 5),
+    "slab.thickness_mm": (1e-3, 50),
+    "layer#.dx_mm": (-10, 10),
+    "layer#.dy_mm": (-10, 10),
+    "gap#.dz_mm": (-20, 20),
+}
+_WORDS = {
+    "mirror": ("x", "y"),
+    "lock_in": ("gpib", "rs232"),
+    "layer#.flip": ("x", "y"),
+    "layer#.turn": ("0", "90", "180", "270"),
+}
+_KNOWN = ", ".join(["seed", "order", "fault", *_NUMBERS, *_WORDS]).replace("#", "N")
+
+
+@dataclass(frozen=True)
+class Truth:
+    """Parsed options.
+
+    Attributes:
+        values: By name, those that were given, such as ``layer2.dx_mm``.
+        faults: Each fault's name, and the point, row or trace at which it strikes.
+    """
+
+    options: tuple[str, ...] = ()
+    values: dict[str, Any] = field(default_factory=dict)
+    faults: tuple[tuple[str, int], ...] = ()
+
+    @property
+    def seed(self) -> int:
+        return int(self.values.get("seed", 0))
+
+    @property
+    def speed(self) -> float:
+        return float(self.values.get("speed", math.inf))
+
+    @property
+    def flaws(self) -> float:
+        """A factor on every seeded flaw."""
+        return float(self.values.get("flaws", 1.0))
+
+
+def parse_truth(options: Sequence[str]) -> Truth:
+    values, faults = {}, []
+    for option in options:
+        name, equals, text = (part.strip().lower() for part in option.partition("="))
+        if not equals:
+            raise ValueError(f"--sim {option}: write it as NAME=VALUE.")
+        if name == "fault":
+            fault, _, point = text.partition("@")
+            if not (fault and point.isdecimal()):
+                raise ValueError(f"--sim {option}: write a fault as fault=NAME@POINT.")
+            faults.append((fault, int(point)))
+            continue
+        try:
+            values[name] = _value(re.sub(r"(?<=[a-z])[1-9]\d*(?=\.)", "#", name), text)
+        except ValueError as error:
+            raise ValueError(f"--sim {option}: {error}") from error
+    return Truth(tuple(options), values, tuple(faults))
+
+
+def _value(pattern: str, text: str) -> Any:
+    if pattern == "seed":
+        if not text.isdecimal():
+            raise ValueError("a seed is a whole number from 0.")
+        return int(text)
+    if pattern == "order":
+        layers = [int(item) if item.strip().isdecimal() else 0 for item in text.split(",")]
+        if sorted(layers) != list(range(1, len(layers) + 1)):
+            raise ValueError("list every layer once, as in order=1,3,2.")
+        return tuple(layers)
+    if pattern in _WORDS:
+        if text not in _WORDS[pattern]:
+            raise ValueError(f"give one of {', '.join(_WORDS[pattern])}.")
+        return text
+    if pattern not in _NUMBERS:
+        raise ValueError(f"there is no such option. Known are {_KNOWN}, with N counted from 1.")
+    low, high = _NUMBERS[pattern]
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not low <= number <= high:
+        raise ValueError(f"give a number from {low:g} to {high:g}.")
+    return number

@@ -1,0 +1,134 @@
+"""Reading what all runs share: the header, the log and the status."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from .calibrations import read_calibration
+from .designs import read_design
+from .formats import open_file
+from .objects import Specimen
+from .run_layout import RunHeader, Subject
+from .run_lock import is_being_written
+
+
+@dataclass(frozen=True)
+class Event:
+    """One line of a run's log. ``time_s`` counts from the run's start; ``point`` may be -1."""
+
+    time_s: float
+    point: int
+    kind: str
+    text: str
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """A snapshot of a run, which may still be in progress.
+
+    Attributes:
+        status: ``finished``, ``running``, ``aborted``, ``failed``, or ``interrupted`` when its
+            process died without a word.
+    """
+
+    path: Path
+    header: RunHeader
+    done: NDArray[np.bool_]
+    status: str
+    bench_seconds: float
+    events: tuple[Event, ...]
+    events_dropped: int
+
+    @property
+    def simulated(self) -> bool:
+        return self.header.subject.simulation is not None
+
+    def summary(self) -> dict[str, Any]:
+        subject = self.header.subject
+        return {
+            "path": str(self.path),
+            "kind": self.header.kind,
+            "status": self.status,
+            "cause": self.events[-1].text if self.status == "failed" else None,
+            "points_done": int(self.done.sum()),
+            "points_planned": int(self.done.size),
+            "bench_seconds": self.bench_seconds,
+            "started": self.header.started.isoformat(timespec="seconds"),
+            "simulated": self.simulated,
+            "design": subject.design.name if subject.design else None,
+            "object": subject.specimen.name,
+            "retakes": sum(event.kind == "retake" for event in self.events),
+            "warnings": [event.text for event in self.events if event.kind == "warning"],
+        }
+
+
+def read_run(path: str | Path) -> Run:
+    with open_run(path) as (run, _):
+        return run
+
+
+@contextmanager
+def open_run(path: str | Path) -> Iterator[tuple[Run, h5py.Group]]:
+    """Yield the run and its ``/entry``. Whatever ``run.done`` marks is whole in the entry."""
+    path = Path(path)
+    # Asked first: a writer that ends just after this leaves a log that says why.
+    being_written = is_being_written(path)
+    with open_file(path, "run") as file:
+        done = file["entry/data/done"][()].astype(bool)
+    # A fresh handle, since HDF5 may have cached neighbouring data from before `done` was read.
+    with open_file(path, "run") as file:
+        entry = file["entry"]
+        log = entry["log"]
+        events = tuple(
+            Event(float(time_s), int(point), kind.decode(), text.decode(errors="ignore"))
+            for time_s, point, kind, text in log["events"][: int(log["count"][()])]
+        )
+        last_event = events[-1].kind if events else ""
+        if done.all():
+            status = "finished"
+        elif being_written:
+            status = "running"
+        else:
+            status = last_event if last_event in ("aborted", "failed") else "interrupted"
+        bench_seconds = float(entry["bench_seconds"][()])
+        dropped = int(log["overflow"][()])
+        yield Run(path, _read_header(entry), done, status, bench_seconds, events, dropped), entry
+
+
+def _read_header(entry: h5py.Group) -> RunHeader:
+    def text(name: str) -> str:
+        return str(entry[name].asstr()[()])
+
+    sample, instrument = entry["sample"], entry["instrument"]
+    simulated = "simulation" in instrument
+    return RunHeader(
+        kind=entry.attrs["kind"],
+        plan=json.loads(text("plan")),
+        subject=Subject(
+            design=read_design(entry["design"]) if "design" in entry else None,
+            specimen=Specimen(
+                text("sample/name"),
+                sample["picture"][()] if "picture" in sample else None,
+                int(sample["label"][()]) if "label" in sample else None,
+            ),
+            calibration=read_calibration(entry["calibration"]) if "calibration" in entry else None,
+            simulation=tuple(json.loads(text("instrument/simulation"))) if simulated else None,
+        ),
+        bench_text=text("instrument/bench_file"),
+        bench_path=text("instrument/bench_path"),
+        bench_settings=json.loads(text("instrument/bench_settings")),
+        instruments={
+            name: json.loads(text(f"instrument/{name}/settings"))
+            for name, item in instrument.items()
+            if isinstance(item, h5py.Group)
+        },
+        started=datetime.fromisoformat(text("start_time")),
+    )

@@ -1,0 +1,140 @@
+"""Measuring on the raster bench."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ..acquisition.calibration import AttenuatorSweep
+from ..acquisition.prompts import always_yes
+from ..acquisition.raster import Raster
+from ..acquisition.raster_bench import RasterBench
+from ..acquisition.runner import Runner
+from ..acquisition.step_scan import StepScan
+from ..storage.calibrations import LINEAR, Calibration, load_calibration, save_calibration
+from ..storage.camera_readout import CameraReadout
+from ..storage.designs import Design
+from ..storage.formats import refuse_existing
+from ..storage.objects import Specimen
+from ..storage.run_layout import Subject
+from ..storage.runs import Run, read_run
+from .station import BenchSource, Station, resolve_design, resolve_specimen, station_for
+
+
+def calibrate(
+    bench: BenchSource,
+    output: str | Path | None = None,
+    *,
+    sim: Sequence[str] = (),
+    runner: Runner | None = None,
+    **plan: Any,
+) -> Calibration:
+    """Sweep the attenuator on a bright spot, prompting for each setting, and fit the detector.
+
+    Args:
+        output: The calibration file to write, if any.
+        plan: ``x_mm``, ``y_mm``, ``step_db`` and ``settings`` of ``AttenuatorSweep``.
+    """
+    if output is not None:
+        refuse_existing(Path(output))
+    with station_for(bench, "raster", sim) as station:
+        sweep = AttenuatorSweep(raster_bench(station), **plan)
+        station.run(sweep, runner or Runner())
+        station.calibration = replace(sweep.calibration, simulated=station.simulation is not None)
+        if output is not None:
+            save_calibration(station.calibration, Path(output))
+        return station.calibration
+
+
+def scan(
+    bench: BenchSource,
+    output: str | Path,
+    *,
+    design: str | Path | Design | None = None,
+    object: str | Path | Specimen | None = None,
+    calibration: str | Path | Calibration | None = None,
+    fly: bool = False,
+    data: str | Path | None = None,
+    sim: Sequence[str] = (),
+    runner: Runner | None = None,
+    keep_on: bool = False,
+    **plan: Any,
+) -> Run:
+    """Raster the output plane into a new run file.
+
+    Args:
+        bench: A bench file, ``"sim"``, or a station from ``connect``.
+        design: A design file, a shipped name, or none. It is copied into the run.
+        object: A picture, an ``.npy`` file, ``mnist:INDEX``, or none. Likewise.
+        calibration: Overrides the bench file's. A simulated bench without one calibrates itself.
+        fly: Sweep each row at constant speed rather than stop at each point.
+        data: A folder of MNIST's idx files, for digits past the shipped ones.
+        keep_on: Leave RF on afterwards, on a station that stays connected.
+        plan: ``step_mm``, ``width_mm``, ``height_mm``, ``centre_x_mm``, ``centre_y_mm`` and
+            ``revisit_s``. The area defaults to the design's field of view.
+    """
+    output, runner = Path(output), runner or Runner()
+    refuse_existing(output)
+    subject = Subject(resolve_design(design), resolve_specimen(object, data))
+    if isinstance(calibration, str | Path):
+        calibration = load_calibration(calibration)
+    with station_for(bench, "raster", sim) as station:
+        procedure = plan_scan(station, output, subject, fly=fly, **plan)
+        procedure.check_plan()
+        procedure.subject = replace(
+            subject,
+            calibration=_find_calibration(station, calibration, runner),
+            simulation=station.sim_options,
+        )
+        procedure.keep_on = keep_on
+        station.mount(subject.design, subject.specimen)
+        station.run(procedure, runner)
+    return read_run(output)
+
+
+def plan_scan(
+    station: Station, output: str | Path, subject: Subject, *, fly: bool = False, **plan: Any
+) -> Raster:
+    """The procedure that ``scan`` would run, whose ``check_plan`` and ``estimate_s`` move nothing."""
+    plan = {name: value for name, value in plan.items() if value is not None}
+    if design := subject.design:
+        if not isinstance(design.readout, CameraReadout):
+            raise ValueError(f"{design.name} is a classifier. Measure it with `thzbench trace`.")
+        plan.setdefault("width_mm", round(design.readout.width_mm, 6))
+    if "width_mm" in plan:
+        plan.setdefault("height_mm", plan["width_mm"])
+    if fly:
+        from ..acquisition.fly_scan import FlyScan
+
+        return FlyScan(raster_bench(station), output, subject, **plan)
+    return StepScan(raster_bench(station), output, subject, **plan)
+
+
+def raster_bench(station: Station) -> RasterBench:
+    assert isinstance(station.bench, RasterBench)
+    return station.bench
+
+
+def bench_calibration(station: Station) -> Calibration | None:
+    """The latest calibration on this connection, or else the bench file's."""
+    bench = raster_bench(station)
+    if station.calibration:
+        return station.calibration
+    if bench.settings.detector.response == "linear":
+        return LINEAR
+    name = bench.settings.calibration
+    return load_calibration(bench.file.folder / name) if name else None
+
+
+def _find_calibration(
+    station: Station, given: Calibration | None, runner: Runner
+) -> Calibration | None:
+    calibration = given or bench_calibration(station)
+    if calibration is None and station.simulation:
+        # The simulated operator sees to this alone, whoever answers the other prompts.
+        calibration = calibrate(station, runner=Runner(answer=always_yes))
+    if calibration is None:
+        runner.tell("This scan has no calibration. It is recorded, but `compare` will need one.")
+    elif calibration.simulated and not station.simulation:
+        raise ValueError("That calibration is of the simulated bench. Calibrate this one.")
+    return calibration
