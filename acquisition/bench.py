@@ -88,7 +88,7 @@ class Bench:
                 device.stop() if isinstance(device, Axis) else device.make_safe()
 
     def recover(self, name: str) -> None:
-        """Revive a device after a ``TransientError``. Stages may share a link, so all go together."""
+        """Revive a device after a ``TransientError``. Stages may share a link, so all do it."""
         device = self.devices.get(name)
         for each in self.axes if isinstance(device, Axis) else filter(None, [device]):
             each.recover()

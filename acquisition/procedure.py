@@ -31,7 +31,7 @@ class BenchProcedure(Procedure, Generic[BenchType]):
     Attributes:
         answer: Gets the operator's answer to a prompt.
         tell: Shows the operator a warning.
-        watchers: Each is called with (done, total) as the work advances.
+        before_point: Called with a point's number just before its first take.
         keep_on: Leave RF on after a procedure that ends well, for the next of a batch.
     """
 
@@ -42,7 +42,8 @@ class BenchProcedure(Procedure, Generic[BenchType]):
         self.bench = bench
         self.answer: Answer = ask_in_terminal
         self.tell: Callable[[str], None] = tell_in_terminal
-        self.watchers: list[Callable[[int, int], None]] = []
+        self.report_progress: Callable[[int, int], None] = lambda done, total: None
+        self.before_point: Callable[[int], None] = lambda point: None
         self.keep_on = False
         self._excluded_s = 0.0
         self._failure: BaseException | None = None
@@ -144,8 +145,7 @@ class BenchProcedure(Procedure, Generic[BenchType]):
 
     def progress(self, done: int, total: int) -> None:
         self.emit("progress", 100 * done / total)
-        for watcher in self.watchers:
-            watcher(done, total)
+        self.report_progress(done, total)
 
     def note(self, kind: str, text: str, point: int = -1) -> None:
         """Keep an event in the run's log, where there is a run."""
@@ -184,6 +184,8 @@ class BenchProcedure(Procedure, Generic[BenchType]):
 
     def with_retakes(self, take: Callable[[], Result], point: int = -1) -> Result:
         """Call ``take``, and again after each ``TransientError``, up to three more times."""
+        if point >= 0:
+            self.before_point(point)
         failed_device = None
         for retakes_left in range(MAX_RETAKES, -1, -1):
             try:

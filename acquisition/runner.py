@@ -91,7 +91,7 @@ class Runner:
         procedure.emit = self.emit
         procedure.tell = self.tell
         procedure.answer = answer or self.ask
-        procedure.watchers.append(partial(self.progress, procedure.title))
+        procedure.report_progress = partial(self.progress, procedure.title)
         with self.guard(procedure.bench):
             procedure.status = procedure.RUNNING
             try:

@@ -10,6 +10,11 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 
+def check_report_path(path: Path) -> None:
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"A report is a web page: give {path.name} the ending .html.")
+
+
 class Page:
     def __init__(self, title: str) -> None:
         self._title = title
@@ -51,8 +56,7 @@ class Page:
 
     def write(self, path: Path) -> None:
         """Save the page. An older page of that name is replaced; no other kind of file is."""
-        if path.suffix.lower() not in (".html", ".htm"):
-            raise ValueError(f"A report is a web page: give {path.name} the ending .html.")
+        check_report_path(path)
         style = files(__package__).joinpath("page.css").read_text(encoding="utf-8")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(

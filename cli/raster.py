@@ -51,6 +51,9 @@ def scan(
         typer.Option(help="Time between visits to the reference point; 120 by default."),
     ] = None,
     fly: options.Fly = False,
+    speed_mm_per_s: Annotated[
+        float | None, typer.Option(help="A fly scan's speed; by default it is chosen.")
+    ] = None,
     calibration: options.Calibration = None,
     data: options.Data = None,
     sim: options.Sim = None,
@@ -77,5 +80,6 @@ def scan(
             centre_x_mm=centre_x_mm,
             centre_y_mm=centre_y_mm,
             revisit_s=revisit_s,
+            speed_mm_per_s=speed_mm_per_s,
         )
     show(run.summary(), as_json=as_json)

@@ -112,6 +112,10 @@ class BufferedLockIn(LockIn):
 
     @property
     @abstractmethod
+    def time_constant_s(self) -> float: ...
+
+    @property
+    @abstractmethod
     def filter_order(self) -> int:
         """The number of equal poles in the output filter."""
 

@@ -19,7 +19,7 @@ BEAM_TILT_SIGMA_RAD = 0.001
 
 
 def as_built(design: Design, truth: Truth) -> tuple[Design, Assembly]:
-    """The layers as printed and mounted, and where they sit. A given value replaces a seeded one."""
+    """The layers as printed, and where they sit. A given value replaces a seeded one."""
     layers = len(design.heights_mm)
     _check_fits(design, truth)
     given, random = truth.values, np.random.default_rng([truth.seed, 1])

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import h5py
 
-FORMAT_VERSIONS = {"run": 1, "design": 1, "calibration": 1}
+FORMAT_VERSIONS = {"run": 1, "design": 1, "calibration": 1, "batch": 1}
 
 
 def refuse_existing(path: Path) -> None:
@@ -63,20 +63,29 @@ def open_file(path: Path, kind: str) -> Iterator[h5py.File]:
     if not path.is_file():
         raise FileNotFoundError(f"There is no {kind} file at {path}.")
     try:
-        file = h5py.File(path, "r", locking=False)
+        file = _open_unlocked(path)
+    except PermissionError:
+        raise PermissionError(f"{path} may not be read. Check its permissions.") from None
     except OSError as error:
-        # HDF5 will not open one file both with and without a lock in one process.
-        if "locking" not in str(error):
-            raise ValueError(
-                f"{path} is not a thzbench {kind} file: it is not HDF5, or it is cut short."
-            ) from error
-        file = h5py.File(path, "r")
+        raise ValueError(
+            f"{path} is not a thzbench {kind} file: it is not HDF5, or it is cut short."
+        ) from error
     with file:
         check_mark(file, kind, str(path))
         try:
             yield file
         except KeyError as error:
             raise ValueError(f"{path} is damaged: {error.args[0]}") from error
+
+
+def _open_unlocked(path: Path) -> h5py.File:
+    try:
+        return h5py.File(path, "r", locking=False)
+    except OSError as error:
+        # HDF5 will not open one file both with and without a lock in one process.
+        if "locking" not in str(error):
+            raise
+        return h5py.File(path, "r")
 
 
 def check_mark(group: h5py.Group, kind: str, source: str) -> None:
@@ -92,12 +101,15 @@ def check_mark(group: h5py.Group, kind: str, source: str) -> None:
         )
 
 
-def is_ours(path: Path, kind: str) -> bool:
-    """Whether ``path`` is marked as one of our files of this kind, of any version."""
-    if not path.is_file() or not h5py.is_hdf5(path):
-        return False
+def kind_of(path: Path) -> str | None:
+    """Which kind of our files ``path`` is marked as, whatever its version; None for any other."""
     try:
-        with open_file(path, kind):
-            return True
-    except ValueError as error:
-        return "format version" in str(error)
+        with _open_unlocked(path) as file:
+            found = str(file.attrs.get("format", ""))
+    except OSError:
+        return None
+    return found.removeprefix("thzbench ") if found.startswith("thzbench ") else None
+
+
+def is_ours(path: Path, kind: str) -> bool:
+    return kind_of(path) == kind

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+import h5py
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
@@ -59,6 +60,22 @@ def load_specimen(
         smaller.thumbnail((KEPT_PIXELS_A_SIDE,) * 2, Image.Resampling.BOX, reducing_gap=None)
         picture = np.array(smaller)
     return Specimen(path.name, picture)
+
+
+def write_specimen(specimen: Specimen, group: h5py.Group) -> None:
+    group["name"] = specimen.name
+    if specimen.picture is not None:
+        group.create_dataset("picture", data=specimen.picture, compression="gzip")
+    if specimen.label is not None:
+        group["label"] = specimen.label
+
+
+def read_specimen(group: h5py.Group) -> Specimen:
+    return Specimen(
+        group["name"].asstr()[()],
+        group["picture"][()] if "picture" in group else None,
+        int(group["label"][()]) if "label" in group else None,
+    )
 
 
 @cache

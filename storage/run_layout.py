@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from .calibrations import Calibration, write_calibration
 from .designs import Design, write_design
 from .formats import create_file
-from .objects import NOTHING, Specimen
+from .objects import NOTHING, Specimen, write_specimen
 
 EVENT = np.dtype([("time", "<f8"), ("point", "<i8"), ("kind", "S16"), ("text", "S224")])
 EVENT_SLOTS = 512
@@ -59,6 +59,16 @@ class RunHeader:
     bench_settings: Mapping[str, Any]
     instruments: Mapping[str, Mapping[str, Any]]
     started: datetime = field(default_factory=lambda: datetime.now().astimezone())
+
+    @property
+    def simulated(self) -> bool:
+        identities = (device["identity"] for device in self.instruments.values())
+        return self.subject.simulation is not None or any(map(is_simulator, identities))
+
+
+def is_simulator(identity: str) -> bool:
+    """Whether a device says that it is one of our simulators, as those of ``sim serve`` do."""
+    return "SIMULATED" in identity.upper()
 
 
 def create_run(
@@ -152,7 +162,7 @@ def attach_axes(data: h5py.Group, dataset: h5py.Dataset) -> None:
 
 def _write_header(entry: h5py.Group, header: RunHeader) -> None:
     subject = header.subject
-    simulated = subject.simulation is not None
+    simulated = header.simulated
     entry.attrs.update(kind=header.kind, simulated=simulated)
     through = f" through {subject.design.name}" if subject.design else ""
     entry["title"] = f"{'Simulated: ' if simulated else ''}{subject.specimen.name}{through}"
@@ -168,15 +178,10 @@ def _write_header(entry: h5py.Group, header: RunHeader) -> None:
     instrument["bench_settings"] = json.dumps(dict(header.bench_settings))
     for name, settings in header.instruments.items():
         add_group(instrument, name)["settings"] = json.dumps(dict(settings))
-    if simulated:
+    if subject.simulation is not None:
         instrument["simulation"] = json.dumps(subject.simulation)
 
-    sample = add_group(entry, "sample", "NXsample")
-    sample["name"] = subject.specimen.name
-    if subject.specimen.picture is not None:
-        sample.create_dataset("picture", data=subject.specimen.picture, compression="gzip")
-    if subject.specimen.label is not None:
-        sample["label"] = subject.specimen.label
+    write_specimen(subject.specimen, add_group(entry, "sample", "NXsample"))
     if subject.design:
         write_design(subject.design, add_group(entry, "design"))
     if subject.calibration:

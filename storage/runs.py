@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from .calibrations import read_calibration
 from .designs import read_design
 from .formats import open_file
-from .objects import Specimen
+from .objects import read_specimen
 from .run_layout import RunHeader, Subject
 from .run_lock import is_being_written
 
@@ -49,7 +49,7 @@ class Run:
 
     @property
     def simulated(self) -> bool:
-        return self.header.subject.simulation is not None
+        return self.header.simulated
 
     def summary(self) -> dict[str, Any]:
         subject = self.header.subject
@@ -107,18 +107,14 @@ def _read_header(entry: h5py.Group) -> RunHeader:
     def text(name: str) -> str:
         return str(entry[name].asstr()[()])
 
-    sample, instrument = entry["sample"], entry["instrument"]
+    instrument = entry["instrument"]
     simulated = "simulation" in instrument
     return RunHeader(
         kind=entry.attrs["kind"],
         plan=json.loads(text("plan")),
         subject=Subject(
             design=read_design(entry["design"]) if "design" in entry else None,
-            specimen=Specimen(
-                text("sample/name"),
-                sample["picture"][()] if "picture" in sample else None,
-                int(sample["label"][()]) if "label" in sample else None,
-            ),
+            specimen=read_specimen(entry["sample"]),
             calibration=read_calibration(entry["calibration"]) if "calibration" in entry else None,
             simulation=tuple(json.loads(text("instrument/simulation"))) if simulated else None,
         ),

@@ -8,16 +8,47 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ..acquisition.runner import Runner as Runner
+    from .batching import batch as batch
+    from .comparing import compare as compare
+    from .demonstration import demo as demo
+    from .designing import designs as designs
+    from .designing import evaluate as evaluate
+    from .designing import export as export
+    from .designing import train as train
+    from .offline import convert as convert
+    from .offline import material as material
+    from .offline import spectrum as spectrum
+    from .resuming import info as info
+    from .resuming import resume as resume
     from .scanning import calibrate as calibrate
     from .scanning import scan as scan
+    from .serving import serve as serve
+    from .setting_up import check as check
+    from .setting_up import init as init
     from .station import connect as connect
+    from .tracing import trace as trace
 
 _HOMES = {
     "Runner": "..acquisition.runner",
+    "batch": ".batching",
     "calibrate": ".scanning",
+    "check": ".setting_up",
+    "compare": ".comparing",
     "connect": ".station",
+    "convert": ".offline",
+    "demo": ".demonstration",
+    "designs": ".designing",
+    "evaluate": ".designing",
+    "export": ".designing",
+    "info": ".resuming",
+    "init": ".setting_up",
+    "material": ".offline",
+    "resume": ".resuming",
     "scan": ".scanning",
+    "serve": ".serving",
+    "spectrum": ".offline",
     "trace": ".tracing",
+    "train": ".designing",
 }
 
 

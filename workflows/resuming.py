@@ -6,6 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..storage.batches import Batch, read_batch
 from ..storage.runs import Run, read_run
 
 if TYPE_CHECKING:
@@ -19,6 +20,34 @@ _PROCEDURES = {
     "trace": ("time_domain", "swept_trace", "SweptTrace"),
     "step-trace": ("time_domain", "stepped_trace", "SteppedTrace"),
 }
+
+
+def info(path: str | Path) -> Run | Batch:
+    """Describe a run or a batch's folder, even while it is written. Needs no instruments."""
+    return read_batch(Path(path)) if Path(path).is_dir() else read_run(path)
+
+
+def resume(
+    path: str | Path,
+    *,
+    bench: "BenchSource | None" = None,
+    accept_change: bool = False,
+    runner: "Runner | None" = None,
+) -> Run | Batch:
+    """Finish a run in its own file, or a batch in its folder.
+
+    It checks the instruments' identities and settings, homes where the position is in doubt, and
+    measures the reference again. A bench that has changed is refused.
+
+    Args:
+        bench: By default the bench file that the work began with, or the same simulated bench.
+        accept_change: Go on with a changed bench, and log what changed.
+    """
+    if not Path(path).is_dir():
+        return resume_run(path, bench=bench, accept_change=accept_change, runner=runner)
+    from .batching import resume_batch
+
+    return resume_batch(Path(path), bench=bench, accept_change=accept_change, runner=runner)
 
 
 def resume_run(

@@ -18,7 +18,8 @@ from ..storage.formats import refuse_existing
 from ..storage.objects import Specimen
 from ..storage.run_layout import Subject
 from ..storage.runs import Run, read_run
-from .station import BenchSource, Station, resolve_design, resolve_specimen, station_for
+from .names import resolve_design, resolve_specimen
+from .station import BenchSource, Station, station_for
 
 
 def calibrate(
@@ -40,7 +41,7 @@ def calibrate(
     with station_for(bench, "raster", sim) as station:
         sweep = AttenuatorSweep(raster_bench(station), **plan)
         station.run(sweep, runner or Runner())
-        station.calibration = replace(sweep.calibration, simulated=station.simulation is not None)
+        station.calibration = replace(sweep.calibration, simulated=station.simulated)
         if output is not None:
             save_calibration(station.calibration, Path(output))
         return station.calibration
@@ -71,7 +72,8 @@ def scan(
         data: A folder of MNIST's idx files, for digits past the shipped ones.
         keep_on: Leave RF on afterwards, on a station that stays connected.
         plan: ``step_mm``, ``width_mm``, ``height_mm``, ``centre_x_mm``, ``centre_y_mm`` and
-            ``revisit_s``. The area defaults to the design's field of view.
+            ``revisit_s``; with ``fly``, ``speed_mm_per_s``.
+            The area defaults to the design's field of view.
     """
     output, runner = Path(output), runner or Runner()
     refuse_existing(output)
@@ -95,7 +97,7 @@ def scan(
 def plan_scan(
     station: Station, output: str | Path, subject: Subject, *, fly: bool = False, **plan: Any
 ) -> Raster:
-    """The procedure that ``scan`` would run, whose ``check_plan`` and ``estimate_s`` move nothing."""
+    """What ``scan`` would run. Its ``check_plan`` and ``estimate_s`` move nothing."""
     plan = {name: value for name, value in plan.items() if value is not None}
     if design := subject.design:
         if not isinstance(design.readout, CameraReadout):
@@ -107,6 +109,8 @@ def plan_scan(
         from ..acquisition.fly_scan import FlyScan
 
         return FlyScan(raster_bench(station), output, subject, **plan)
+    if "speed_mm_per_s" in plan:
+        raise ValueError("A speed is for fly scans. Add --fly, or leave the speed out.")
     return StepScan(raster_bench(station), output, subject, **plan)
 
 
@@ -135,6 +139,6 @@ def _find_calibration(
         calibration = calibrate(station, runner=Runner(answer=always_yes))
     if calibration is None:
         runner.tell("This scan has no calibration. It is recorded, but `compare` will need one.")
-    elif calibration.simulated and not station.simulation:
+    elif calibration.simulated and not station.simulated:
         raise ValueError("That calibration is of the simulated bench. Calibrate this one.")
     return calibration

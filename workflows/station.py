@@ -9,13 +9,13 @@ from ..acquisition.bench import Bench, BenchFile
 from ..acquisition.bench_file import load_bench_file, parse_bench_file
 from ..acquisition.procedure import AbortedError, BenchProcedure
 from ..acquisition.prompts import Prompt, always_yes, ask_in_terminal
-from ..acquisition.recording import RecordingProcedure
 from ..acquisition.runner import Runner
 from ..instruments.clock import VirtualClock
 from ..instruments.links import Links, RealLinks
 from ..storage.calibrations import Calibration
-from ..storage.designs import Design, load_design
-from ..storage.objects import NOTHING, Specimen, load_specimen
+from ..storage.designs import Design
+from ..storage.objects import NOTHING, Specimen
+from ..storage.run_layout import is_simulator
 
 if TYPE_CHECKING:
     from ..sim_backends.truth import Truth
@@ -50,7 +50,12 @@ class Station:
         self.bench: Bench = file.bench_type(file, links)
         self.simulation = simulation
         self.calibration: Calibration | None = None
-        self._design: Design | None = None
+
+    @property
+    def simulated(self) -> bool:
+        """Also true of a bench file that reaches ``sim serve``."""
+        identities = (device.identity() for device in self.bench.devices.values())
+        return self.simulation is not None or any(map(is_simulator, identities))
 
     @property
     def sim_options(self) -> tuple[str, ...] | None:
@@ -58,7 +63,6 @@ class Station:
 
     def mount(self, design: Design | None, specimen: Specimen) -> None:
         """On a simulated bench, put these in the beam. On a real one, somebody already has."""
-        self._design = design
         if self.simulation:
             self.simulation.mount(design, specimen)
 
@@ -73,13 +77,11 @@ class Station:
                 simulation.set_attenuation(prompt.attenuation_db)
             if prompt.open_beam:
                 simulation.mount(None, NOTHING)
-            elif prompt.specimen:
-                simulation.mount(self._design, prompt.specimen)
         return choice
 
     def run(self, procedure: BenchProcedure[Any], runner: Runner) -> None:
-        if (simulation := self.simulation) and isinstance(procedure, RecordingProcedure):
-            procedure.watchers.append(lambda done, _: simulation.reach_point(done))
+        if self.simulation:
+            procedure.before_point = self.simulation.reach_point
         runner.run(procedure, lambda prompt: self.ask(runner, prompt))
 
     def close(self) -> None:
@@ -157,15 +159,3 @@ def station_for(bench: BenchSource, kind: str, sim: Sequence[str] = ()) -> Itera
     else:
         with connect(bench, kind=kind, sim=sim) as station:
             yield station
-
-
-def resolve_design(design: str | Path | Design | None) -> Design | None:
-    if isinstance(design, Design):
-        return design
-    return None if design is None or str(design).lower() == "none" else load_design(design)
-
-
-def resolve_specimen(specimen: str | Path | Specimen | None, data: str | Path | None) -> Specimen:
-    if isinstance(specimen, Specimen):
-        return specimen
-    return load_specimen(specimen or "none", data=Path(data) if data else None)

@@ -1,0 +1,45 @@
+"""What a report says of any run: whether to trust it, and how it was taken."""
+
+from ..storage.runs import Run
+from .page import Page
+
+SIMULATED = "Simulated: these readings come from simulated instruments, not from hardware."
+
+
+def add_notices(page: Page, run: Run) -> None:
+    if run.simulated:
+        page.notice(SIMULATED)
+    if run.status != "finished":
+        page.notice(f"This run is {run.status}: {run.done.sum()} of {run.done.size} are done.")
+    for event in run.events:
+        if event.kind == "warning":
+            page.notice(event.text)
+
+
+def add_details(page: Page, run: Run) -> None:
+    header = run.header
+    rows = [
+        ("file", run.path.name),
+        ("started", header.started.isoformat(sep=" ", timespec="seconds")),
+        ("bench time", f"{run.bench_seconds:.1f} s"),
+        ("plan", _listed(dict(header.plan))),
+        *((name, _listed(dict(settings))) for name, settings in header.instruments.items()),
+    ]
+    if calibration := header.subject.calibration:
+        rows.append(("calibration", _listed({"taken": calibration.taken} | calibration.summary())))
+    page.table(("", ""), rows, folded_as="Plan, instruments and calibration")
+    events = [
+        (f"{event.time_s:.1f}", event.point if event.point >= 0 else "", event.kind, event.text)
+        for event in run.events
+    ]
+    retakes = sum(event.kind == "retake" for event in run.events)
+    dropped = f", and {run.events_dropped} more that did not fit" if run.events_dropped else ""
+    label = f"Log: {len(events)} events{dropped}; retakes: {retakes}"
+    page.table(("time (s)", "point", "event", ""), events, folded_as=label)
+
+
+def _listed(settings: dict[str, object]) -> str:
+    return ", ".join(
+        f"{name} {value:.10g}" if isinstance(value, float) else f"{name} {value}"
+        for name, value in settings.items()
+    )

@@ -1,0 +1,172 @@
+"""Commands that serve both benches."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from . import options
+from .output import progress_bar, show
+from .running import terminal_runner
+
+commands = typer.Typer()
+RunOrFolder = Annotated[Path, typer.Argument(metavar="RUN_OR_DIR", help="A run, or a batch.")]
+
+
+@commands.command()
+def demo(
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="DIR")] = Path("demo"),
+    yes: options.Yes = False,
+    as_json: options.AsJson = False,
+) -> None:
+    """Run both simulated benches, and write DIR/report.html."""
+    from .. import workflows
+
+    with terminal_runner(yes) as runner:
+        report = workflows.demo(output, runner=runner)
+    show({"report": str(report)}, as_json=as_json, text=f"Open {report} in a browser.")
+
+
+@commands.command()
+def init(
+    file: Annotated[Path, typer.Argument(help="The bench file to write.")],
+    kind: Annotated[str, typer.Option(help="raster or time-domain.")] = "raster",
+    as_json: options.AsJson = False,
+) -> None:
+    """Write a commented bench file."""
+    from .. import workflows
+
+    path = workflows.init(file, kind=kind)
+    text = f"Wrote {path}. Fill it in, then run: thzbench check --bench {path}"
+    show({"path": str(path)}, as_json=as_json, text=text)
+
+
+@commands.command()
+def check(
+    bench: options.Bench,
+    kind: Annotated[str | None, typer.Option(help="With sim: raster or time-domain.")] = None,
+    sim: options.Sim = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Connect to every device, and say what is wrong. Nothing moves."""
+    from .. import workflows
+
+    found = workflows.check(bench, kind=kind, sim=sim or ())
+    lines = [f"{name:<11} {device['identity']}" for name, device in found.devices.items()]
+    text = "\n".join([*lines, "Every device answered and took its settings.", *found.warnings])
+    show(found.summary(), as_json=as_json, text=text)
+
+
+@commands.command()
+def batch(
+    table: Annotated[Path, typer.Argument(metavar="LIST", help="CSV or xlsx: object, label.")],
+    bench: options.Bench,
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="DIR")],
+    design: options.Design = None,
+    step_mm: Annotated[float | None, typer.Option(help="A raster's step.")] = None,
+    fly: options.Fly = False,
+    calibration: options.Calibration = None,
+    rf_off_for_swaps: Annotated[
+        bool, typer.Option("--rf-off-for-swaps", help="Turn RF off between objects.")
+    ] = False,
+    stale_reference_min: Annotated[
+        float, typer.Option(help="The age at which a new reference trace is asked for.")
+    ] = 30.0,
+    data: options.Data = None,
+    sim: options.Sim = None,
+    yes: options.Yes = False,
+    as_json: options.AsJson = False,
+) -> None:
+    """Measure each object of a list, prompting for the swaps."""
+    from .. import workflows
+
+    with terminal_runner(yes, output) as runner:
+        done = workflows.batch(
+            table,
+            bench,
+            output,
+            design=design,
+            calibration=calibration,
+            rf_off_for_swaps=rf_off_for_swaps,
+            stale_reference_min=stale_reference_min,
+            data=data,
+            sim=sim or (),
+            runner=runner,
+            step_mm=step_mm,
+            fly=fly,
+        )
+    show(done.summary(), as_json=as_json)
+
+
+@commands.command()
+def resume(
+    path: RunOrFolder,
+    bench: Annotated[str | None, typer.Option(help="If the bench file has moved.")] = None,
+    accept_change: Annotated[
+        bool, typer.Option("--accept-change", help="Go on even if the bench has changed.")
+    ] = False,
+    yes: options.Yes = False,
+    as_json: options.AsJson = False,
+) -> None:
+    """Finish an unfinished run or batch."""
+    from .. import workflows
+
+    with terminal_runner(yes) as runner:
+        done = workflows.resume(path, bench=bench, accept_change=accept_change, runner=runner)
+    show(done.summary(), as_json=as_json)
+
+
+@commands.command()
+def info(path: RunOrFolder, as_json: options.AsJson = False) -> None:
+    """Describe a run or a batch, even while it is written."""
+    from .. import workflows
+
+    show(workflows.info(path).summary(), as_json=as_json)
+
+
+@commands.command()
+def compare(
+    path: Annotated[
+        Path, typer.Argument(metavar="RUN_OR_DIR", help="A run, a batch, or a map from elsewhere.")
+    ],
+    report: Annotated[Path | None, typer.Option(metavar="FILE", help="A page to write.")] = None,
+    design: options.Design = None,
+    specimen: options.Object = None,
+    calibration: options.Calibration = None,
+    reference: Annotated[
+        Path | None, typer.Option(metavar="RUN", help="A trace's reference, in place of its own.")
+    ] = None,
+    drift: Annotated[bool, typer.Option(help="Correct a raster's drift.")] = True,
+    step_mm: Annotated[float | None, typer.Option(help="A bare matrix's step.")] = None,
+    origin_mm: Annotated[
+        tuple[float, float] | None,
+        typer.Option(metavar="X Y", help="The beam's axis, in a map from elsewhere."),
+    ] = None,
+    aperture_mm: Annotated[
+        float | None, typer.Option(help="The detector's side, for a map from elsewhere.")
+    ] = None,
+    data: options.Data = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Compare a measurement with the model of its design."""
+    from .. import workflows
+
+    with progress_bar() as progress:
+        comparison = workflows.compare(
+            path,
+            report=report,
+            design=design,
+            object=specimen,
+            calibration=calibration,
+            reference=reference,
+            correct_drift=drift,
+            data=data,
+            step_mm=step_mm,
+            origin_mm=origin_mm,
+            aperture_mm=aperture_mm,
+            progress=progress,
+        )
+    summary = comparison.summary() | {"report": report and str(report)}
+    if not as_json:
+        summary.pop("objects", None)
+    show(summary, as_json=as_json)
