@@ -1,0 +1,29 @@
+"""Confusion matrices."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
+
+
+def draw_confusion(
+    axes: Axes, true: ArrayLike, predicted: ArrayLike, classes: int, title: str
+) -> None:
+    """Count each pair of classes, true in rows. Right answers are blue and wrong ones red."""
+    counts = np.zeros((classes, classes), dtype=int)
+    np.add.at(counts, (np.asarray(true, dtype=int), np.asarray(predicted, dtype=int)), 1)
+    # The root keeps a few errors visible beside a thousand right answers.
+    shades = np.sqrt(counts / max(counts.max(), 1)) * np.where(np.eye(classes), 1, -1)
+    axes.imshow(shades, cmap="RdBu", vmin=-1.15, vmax=1.15)
+    for row, column in np.argwhere(counts):
+        axes.text(
+            column,
+            row,
+            str(counts[row, column]),
+            ha="center",
+            va="center",
+            fontsize=min(7.0, 100 / classes),
+            color="white" if abs(shades[row, column]) > 0.65 else "black",
+        )
+    axes.set(xticks=range(classes), yticks=range(classes), xlabel="Predicted", ylabel="True")
+    axes.set_title(title, parse_math=False)
+    axes.tick_params(length=0, labelsize=min(9.0, 160 / classes))
