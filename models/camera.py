@@ -84,7 +84,8 @@ def camera_field(
     masks = subdivide(layers, sampling)
     count, rows, columns = masks.shape
     side = max(rows, columns) if width_mm is None else math.ceil(width_mm / pitch_mm - 1e-6)
-    centres_mm = [(0.0, 0.0), *(assembly.layer_offsets_mm or [(0.0, 0.0)] * count), (0.0, 0.0)]
+    centres_mm = plane_centres_mm(design)
+    centres_mm[1:-1] += assembly.layer_offsets_mm or 0.0
     gaps_mm = np.add(design.gaps_mm, assembly.gap_errors_mm or 0.0)
     if gaps_mm.min() <= 0:
         raise ValueError(f"A gap comes to {gaps_mm.min():g} mm. Every gap must stay above zero.")
@@ -112,6 +113,13 @@ def camera_field(
     return field
 
 
+def plane_centres_mm(design: Design) -> NDArray[np.float64]:
+    """The (x, y) of the object, of each layer and of the output plane."""
+    centres_mm = np.zeros((len(design.heights_mm) + 2, 2))
+    centres_mm[1 : 1 + len(design.offsets_mm)] = np.reshape(design.offsets_mm, (-1, 2))
+    return centres_mm
+
+
 def intensity(field: Tensor) -> Tensor:
     return field.real.square() + field.imag.square()
 
@@ -133,7 +141,7 @@ def decode_image(design: Design, binned: ArrayLike) -> NDArray[np.float64]:
 
 def _beam(
     shape: tuple[int, int],
-    centre_mm: tuple[float, float],
+    centre_mm: NDArray[np.float64],
     pitch_mm: float,
     wavelength_mm: float,
     assembly: Assembly,

@@ -1,6 +1,7 @@
 """A printed layer as a thin mask of flat steps. Outside a layer is opaque."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -32,3 +33,17 @@ def subdivide(pixels: Tensor, sampling: int) -> Tensor:
     *batch, rows, columns = pixels.shape
     samples = pixels[..., :, None, :, None].expand(*batch, rows, sampling, columns, sampling)
     return samples.reshape(*batch, rows * sampling, columns * sampling)
+
+
+def to_printer_steps(heights_mm: Tensor, step_mm: float) -> Tensor:
+    """Round heights to what the printer can lay down. A step of 0 leaves them."""
+    return (heights_mm / step_mm).round() * step_mm if step_mm else heights_mm
+
+
+def trainable_layers(only: Sequence[str], count: int) -> list[bool]:
+    """Which layers names such as ``layer3`` pick, counted from 1. No names pick them all."""
+    names = [f"layer{number}" for number in range(1, count + 1)]
+    for name in only:
+        if name not in names:
+            raise ValueError(f"This design has no {name}. Choose from {', '.join(names)}.")
+    return [not only or name in only for name in names]

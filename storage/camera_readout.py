@@ -15,6 +15,7 @@ class CameraReadout(BaseModel):
     features: int
     feature_mm: float
     target_classes: tuple[int, ...]
+    classes: tuple[int, ...] = ()  # Those it was trained on, targets included. Empty means all.
 
     @property
     def width_mm(self) -> float:

@@ -29,6 +29,7 @@ class ObjectFormat(BaseModel):
     features: int
     threshold: float | None = None  # Brighter features are open, the rest opaque. None is grey.
     item_features: int | None = None  # The side of one digit, in a field that is wider than one.
+    cells: int = 1  # Digits along each side of a multiplexed field.
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +41,9 @@ class Design:
         gaps_mm: One more than there are layers; the first follows the object.
         arrays: What else the design keeps, by name, such as a key or a decoder's weights.
         recipe: The recipe that trained it, as text.
+        height_step_mm: The printer's step, of which the heights are multiples; 0 if unknown.
+        offsets_mm: The (dx, dy) of each layer, and then of the detector, as found on a bench.
+            Those left out are on the axis.
     """
 
     name: str
@@ -53,6 +57,8 @@ class Design:
     recipe: str = ""
     seed: int = 0
     scores: Mapping[str, float] = field(default_factory=dict)
+    height_step_mm: float = 0.0
+    offsets_mm: tuple[tuple[float, float], ...] = ()
 
 
 def shipped_designs() -> dict[str, Path]:
@@ -87,14 +93,17 @@ def write_design(design: Design, group: h5py.Group) -> None:
         object_format=design.object_format.model_dump_json(),
         readout=design.readout.model_dump_json(),
         seed=design.seed,
+        height_step_mm=design.height_step_mm,
         scores=json.dumps(dict(design.scores)),
     )
     group["recipe"] = design.recipe
     heights = group.create_dataset(
-        "heights", data=design.heights_mm, dtype="<f4", compression="gzip", shuffle=True
+        "heights", data=design.heights_mm, dtype="<f4", compression="gzip"
     )
     heights.attrs["units"] = "mm"
     group.create_dataset("gaps", data=design.gaps_mm, dtype="<f8").attrs["units"] = "mm"
+    offsets = np.reshape(design.offsets_mm, (-1, 2))
+    group.create_dataset("offsets", data=offsets, dtype="<f8").attrs["units"] = "mm"
     material = group.create_group("material")
     material.attrs["name"] = design.material.name
     material.create_dataset("frequency", data=design.material.frequency_thz).attrs["units"] = "THz"
@@ -124,4 +133,6 @@ def read_design(group: h5py.Group) -> Design:
         recipe=group["recipe"].asstr()[()],
         seed=int(group.attrs["seed"]),
         scores=json.loads(group.attrs["scores"]),
+        height_step_mm=float(group.attrs["height_step_mm"]),
+        offsets_mm=tuple((dx, dy) for dx, dy in group["offsets"][()].tolist()),
     )

@@ -1,0 +1,140 @@
+"""The settings of a camera recipe. Defaults are Bai et al.'s unless marked as ours."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from ..storage.designs import ObjectFormat
+from .recipes import Count, NotNegative, Positive, Recipe, Settings, Stage
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Pixels = Annotated[Count, Field(le=1024)]
+
+
+class Layers(Settings):
+    count: Annotated[Count, Field(le=32)] = 3
+    pixels: Pixels = 120
+    pitch_mm: Positive = 0.4
+    gap_mm: Positive = 20.0
+    base_mm: Positive = 0.5  # Ours, as is the printer's step.
+    height_step_mm: NotNegative = 0.025
+
+
+class Objects(Settings):
+    """A field of ``field_pixels`` a side holds one item of ``item_pixels``, or ``cells``² of them.
+
+    A lone item in a wider field is placed at random.
+    """
+
+    item_pixels: Pixels = 90
+    field_pixels: Pixels = 90
+    cells: Count = 1
+    feature_pixels: Count = 1
+    threshold: Annotated[float, Field(gt=0, lt=1)] | None = None
+
+
+class Output(Settings):
+    feature_pixels: Count = 6
+    key: Literal["none", "permutation", "linear"] = "none"
+    key_entries: Count = 20
+    # Ours: one entry in each row of T has this extra share, which keeps T⁻¹ from amplifying noise.
+    key_dominance: Share = 0.25
+
+
+class Augmentation(Settings):
+    rotation_deg: NotNegative = 10.0
+    scale: Annotated[float, Field(ge=0, lt=1)] = 0.1
+    shift_mm: NotNegative = 1.6
+
+
+class Vaccination(Settings):
+    lateral_mm: NotNegative = 0.0
+    axial_mm: NotNegative = 0.0
+
+
+class Loss(Settings):
+    """The weights of Eq. 9, 12 and 15, and our guards against their being cheated."""
+
+    nmse: NotNegative = 1.0
+    pcc: NotNegative = 3.0
+    contrast: NotNegative = 0.0
+    other_pcc: NotNegative = 6.0
+    other_target_pcc: NotNegative = 3.0
+    other_shifted_pcc: NotNegative = 2.0
+    shift_pixels: Count = 5
+    # Ours from here on.
+    clip: bool = True
+    imaging_alone: Share = 0.15
+    erasure_ramp: Share = 0.3
+    binned: Share = 0.0
+    efficiency: NotNegative = 0.0
+    efficiency_floor: Annotated[float, Field(gt=0, le=1)] = 0.01
+
+
+class CameraStage(Stage):
+    batch: Annotated[Count, Field(le=4096)] = 24  # Fields; half of their items are targets.
+    erasure: NotNegative = 0.4  # Scales Eq. 12; the paper's is 1.
+
+
+class CameraRecipe(Recipe):
+    kind: Literal["camera"]
+    wavelength_mm: Positive = 0.75
+    target_classes: Annotated[tuple[int | str, ...], Field(min_length=1)]
+    classes: tuple[int | str, ...] = ()
+    precision: Literal["fastest", "float32"] = "fastest"
+    layers: Layers = Layers()
+    objects: Objects = Objects()
+    output: Output = Output()
+    augmentation: Augmentation = Augmentation()
+    vaccination: Vaccination = Vaccination()
+    loss: Loss = Loss()
+    stages: Annotated[tuple[CameraStage, ...], Field(min_length=1)]
+
+    @model_validator(mode="after")
+    def _parts_fit(self) -> Self:
+        objects, output = self.objects, self.output
+        field, item = objects.field_pixels, objects.item_pixels
+        features = field // output.feature_pixels
+        keyed = output.key != "none"
+        rules = {
+            "objects.field_pixels must be at least item_pixels": field >= item,
+            "objects.field_pixels must be cells times item_pixels": (
+                objects.cells == 1 or field == objects.cells * item
+            ),
+            "objects.feature_pixels must divide item_pixels and field_pixels": (
+                item % objects.feature_pixels == field % objects.feature_pixels == 0
+            ),
+            "output.feature_pixels must divide the field, or each cell, into 3 features or more": (
+                field // objects.cells % output.feature_pixels == 0
+                and features >= 3 * objects.cells
+            ),
+            "loss.shift_pixels must be under half the field": (
+                2 * self.loss.shift_pixels < field // objects.cells
+            ),
+            "a key needs an output of at most 64 features a side": not keyed or features <= 64,
+            "output.key_entries must not pass the number of features": (
+                output.key != "linear" or output.key_entries <= features**2
+            ),
+            "vaccination.axial_mm must be less than layers.gap_mm": (
+                self.vaccination.axial_mm < self.layers.gap_mm
+            ),
+            "a batch needs a target and another item: make it 2 or more": all(
+                stage.batch * objects.cells**2 >= 2 for stage in self.stages
+            ),
+        }
+        for rule, holds in rules.items():
+            if not holds:
+                raise ValueError(rule)
+        return self
+
+    @property
+    def object_format(self) -> ObjectFormat:
+        objects = self.objects
+        wider = objects.field_pixels > objects.item_pixels
+        return ObjectFormat(
+            width_mm=round(objects.field_pixels * self.layers.pitch_mm, 9),
+            features=objects.field_pixels // objects.feature_pixels,
+            threshold=objects.threshold,
+            item_features=objects.item_pixels // objects.feature_pixels if wider else None,
+            cells=objects.cells,
+        )

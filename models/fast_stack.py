@@ -1,0 +1,126 @@
+"""A camera's layers for training: folded gaps, cache-sized chunks, and a hand-written adjoint."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from .folded import FoldedGap, fold, multiply, spread, unfold
+
+# Samples of a layer, over all objects of a chunk: about what a core's cache holds.
+_CHUNK_SAMPLES = 90_000
+
+
+@dataclass(frozen=True)
+class Stack:
+    """The geometry around square layers. ``pitch_mm`` is that of the samples."""
+
+    pitch_mm: float
+    wavelength_mm: float
+    gaps_mm: tuple[float, ...]
+    output_side: int
+    dtype: torch.dtype = torch.float32
+
+    def intensity(
+        self, amplitudes: Tensor, masks: Tensor, shifts_mm: NDArray[np.float64] | None = None
+    ) -> Tensor:
+        """The output behind real ``amplitudes[object, y, x]``, differentiable in ``masks``.
+
+        Args:
+            masks: Complex transmissions ``[layer, y, x]``.
+            shifts_mm: For each gap, the move (dx, dy, dz) of its far plane against its near one.
+        """
+        if shifts_mm is None:
+            shifts_mm = np.zeros((len(self.gaps_mm), 3))
+        intensity: Tensor = _Intensity.apply(masks, amplitudes, shifts_mm, self)
+        return intensity
+
+
+def fastest_dtype(device: torch.device) -> torch.dtype:
+    """bfloat16 where the processor multiplies it natively; elsewhere it is far slower."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
+def _gaps(
+    stack: Stack,
+    sides: list[int],
+    shifts_mm: NDArray[np.float64],
+    chunk: int,
+    like: Tensor,
+    back: bool,
+) -> list[FoldedGap]:
+    """The gaps, or their transposes: by reciprocity, the same gaps crossed the other way."""
+    gaps = {}
+    keys = [
+        ((b, a) if back else (a, b), gap_mm, (-dx, -dy, dz) if back else (dx, dy, dz))
+        for a, b, gap_mm, (dx, dy, dz) in zip(
+            sides, sides[1:], stack.gaps_mm, shifts_mm.tolist(), strict=False
+        )
+    ][back:]
+    for pair, gap_mm, shift_mm in set(keys):
+        gaps[pair, gap_mm, shift_mm] = FoldedGap.build(
+            pair,
+            pitch_mm=stack.pitch_mm,
+            wavelength_mm=stack.wavelength_mm,
+            distance_mm=gap_mm,
+            shift_mm=shift_mm,
+            objects=chunk,
+            like=like,
+        )
+    return [gaps[key] for key in keys]
+
+
+class _Intensity(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, masks: Tensor, amplitudes: Tensor, shifts_mm: NDArray[np.float64], stack: Stack
+    ) -> Tensor:
+        count, side = len(amplitudes), masks.shape[-1]
+        fitting = count if masks.is_cuda else max(1, _CHUNK_SAMPLES // side**2)
+        chunk = max(size for size in range(1, fitting + 1) if count % size == 0)
+        sides = [amplitudes.shape[-1], *[side] * len(masks), stack.output_side]
+        amplitudes = amplitudes.to(stack.dtype)
+        gaps = _gaps(stack, sides, shifts_mm, chunk, amplitudes, back=False)
+        parts = torch.view_as_real(masks).permute(3, 0, 1, 2).to(stack.dtype)
+        layers = [
+            layer.expand(-1, -1, -1, -1, chunk, -1).contiguous()
+            for layer in fold(parts).split(1, 4)
+        ]
+        output = masks.real.new_empty(count, stack.output_side, stack.output_side)
+        arrivals = []
+        for objects, result in zip(amplitudes.split(chunk), output.split(chunk), strict=True):
+            fields = [gaps[0](fold(objects[None]))]
+            for layer, gap in zip(layers, gaps[1:], strict=True):
+                fields.append(gap(multiply(fields[-1], layer)))
+            real, imaginary = fields[-1].to(output.dtype).split(1)
+            result[:] = unfold(real.square().addcmul_(imaginary, imaginary), stack.output_side)[0]
+            if ctx.needs_input_grad[0]:
+                arrivals.append(fields)
+        ctx.state = stack, sides, shifts_mm, chunk, layers, arrivals
+        return output
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
+        """Send the conjugate error back through the stack; each layer meets it with its own light."""
+        stack, sides, shifts_mm, chunk, layers, arrivals = ctx.state
+        errors = gradient.to(stack.dtype)
+        gaps = _gaps(stack, sides, shifts_mm, chunk, errors, back=True)
+        totals = gradient.new_zeros(len(layers), *layers[0].shape)
+        for error, fields in zip(errors.split(chunk), arrivals, strict=True):
+            field = fields[-1] * fold(error[None])
+            field[1].neg_()
+            for layer in reversed(range(len(layers))):
+                field = gaps[layer](field)
+                totals[layer] += multiply(field, fields[layer])
+                if layer:
+                    field = multiply(field, layers[layer])
+        real, imaginary = 2 * unfold(totals.sum(-2).permute(1, 2, 3, 4, 0, 5), sides[1])
+        return torch.complex(real, -imaginary), None, None, None
