@@ -17,6 +17,7 @@ Complexes = NDArray[np.complex128]
 USABLE_ABOVE_FLOOR_DB = 10.0
 # The strong lines of water vapour below 2 THz.
 WATER_LINES_THZ = (0.557, 0.752, 0.988, 1.097, 1.163, 1.208, 1.411, 1.602, 1.670, 1.717, 1.868)
+_DRY_THZ = (0.5, 0.66, 0.69, 0.82, 0.85, 0.88, 1.04, 1.28, 1.35, 1.48, 1.52)
 
 
 @dataclass(frozen=True)
@@ -93,11 +94,17 @@ def evenly_spaced(time_ps: Floats, field: Floats) -> tuple[Floats, Floats]:
     # Times rounded in printing are uneven on paper only; resampling them would add jitter.
     if np.abs(time_ps - even_ps).max() <= 0.05 * step_ps:
         return even_ps, field
+    return even_ps, resample(time_ps, field, even_ps)
+
+
+def resample(time_ps: Floats, field: Floats, onto_ps: Floats) -> Floats:
+    """Interpolate ``field[..., time]`` to other times within its span."""
     from scipy.interpolate import make_interp_spline
 
     # A cubic swings wildly between samples that nearly coincide.
-    degree = 3 if np.diff(time_ps).min() > 0.25 * step_ps and len(time_ps) > 3 else 1
-    return even_ps, make_interp_spline(time_ps, field, k=degree, axis=-1)(even_ps)
+    steps_ps = np.diff(time_ps)
+    degree = 3 if len(time_ps) > 3 and steps_ps.min() > 0.1 * np.median(steps_ps) else 1
+    return np.asarray(make_interp_spline(time_ps, field, k=degree, axis=-1)(onto_ps))
 
 
 def _windowed(time_ps: Floats, field: Floats, window: Window) -> tuple[Floats, Floats]:
@@ -179,14 +186,18 @@ def run_around(flags: NDArray[np.bool_], index: int) -> slice:
 
 
 def water_lines(spectrum: Spectrum, quality: Quality) -> list[tuple[float, float]]:
-    """The vapour lines that dip by 5 dB or more in the usable band, as (THz, depth in dB)."""
-    if quality.band_thz is None:
-        return []
+    """The vapour lines that dip by 5 dB or more in the usable band, as (THz, depth in dB).
+
+    Echoes put dips everywhere, so a line must also be deeper than those between the lines.
+    """
+    low_thz, high_thz = quality.band_thz or (0, 0)
     amplitude = np.maximum(np.abs(spectrum.values), quality.noise_floor)
-    found = []
-    for line_thz in WATER_LINES_THZ:
-        distance_thz = np.abs(spectrum.frequency_thz - line_thz)
-        core, wings = amplitude[distance_thz <= 0.008], amplitude[distance_thz <= 0.04]
-        if core.size and quality.band_thz[0] < line_thz < quality.band_thz[1]:
-            found.append((line_thz, float(20 * np.log10(np.median(wings) / core.min()))))
-    return [line for line in found if line[1] >= 5]
+
+    def depth_db(at_thz: float) -> float:
+        edges = np.searchsorted(spectrum.frequency_thz - at_thz, [-0.04, -0.008, 0.008, 0.04])
+        core, wings = amplitude[edges[1] : edges[2]], amplitude[edges[0] : edges[3]]
+        return float(20 * np.log10(np.median(wings) / core.min())) if core.size else 0.0
+
+    lines = [(thz, depth_db(thz)) for thz in WATER_LINES_THZ if low_thz < thz < high_thz]
+    ripple_db = max((depth_db(thz) for thz in _DRY_THZ if low_thz < thz < high_thz), default=0)
+    return [line for line in lines if line[1] >= max(5, ripple_db)]

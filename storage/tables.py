@@ -75,7 +75,8 @@ def readings(data: bytes, name: str) -> list[Reading]:
         raise ValueError(f"{name} is not a table in UTF-8 text. Save it as CSV UTF-8 or as xlsx.")
     # CR CR LF is one line end, from a program that wrote CR LF in text mode on Windows.
     lines = re.split(r"\r*\n|\r", text)
-    return [Reading(separator, partial(_split, lines, separator)) for separator in _SEPARATORS]
+    present = [mark for mark in _SEPARATORS if mark in text or mark in "\x1f "]
+    return [Reading(separator, partial(_split, lines, separator)) for separator in present]
 
 
 def _split(lines: list[str], separator: str) -> Iterator[Cells]:

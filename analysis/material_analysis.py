@@ -1,0 +1,233 @@
+"""What ``material`` finds: which traces are the pair, the slab's index, and its table."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..signals.averaging import Average, average_repeats
+from ..signals.slab import Echoes, Index, Slab, refine_thickness
+from ..storage.materials import Material, absorption_per_cm, save_material
+from .spectrum_analysis import band_text
+from .traces import Trace, TraceFile, listed, matching
+
+
+@dataclass(frozen=True, eq=False)
+class MaterialResult:
+    """A slab's index ``at`` the frequencies asked for, and as a ``curve`` over the usable band."""
+
+    sample: Trace
+    reference: Trace
+    sample_name: str
+    reference_name: str
+    slab: Slab
+    at: Index
+    curve: Index
+    notes: Sequence[str]
+
+    def summary(self) -> dict[str, Any]:
+        at = self.at
+        return {
+            "frequency_thz": at.frequency_thz.tolist(),
+            "n": at.n.tolist(),
+            "kappa": at.kappa.tolist(),
+            "alpha_per_cm": absorption_per_cm(at.frequency_thz, at.kappa).tolist(),
+            **{name: values.tolist() for name, values in _sigmas(at).items()},
+            "trusted": at.trusted.tolist(),
+            "trusted_band_thz": self.slab.trusted_band_thz,
+            "sample": self.sample_name,
+            "reference": self.reference_name,
+            "thickness_mm": self.slab.thickness_mm,
+            "delay_ps": self.slab.delay_ps,
+            "echoes": self.slab.echoes,
+            "window": str(self.slab.windows[0]),
+            "notes": list(self.notes),
+        }
+
+    def table(self) -> tuple[list[str], list[list[str]]]:
+        summary = self.summary()
+
+        def cell(name: str, row: int, digits: int) -> str:
+            value, sigma = summary[name][row], summary[f"{name}_sigma"][row]
+            return f"{value:.{digits}f}" + ("" if math.isnan(sigma) else f" ± {sigma:.{digits}f}")
+
+        return ["Frequency (THz)", "n", "kappa", "Absorption (1/cm)", "Trusted"], [
+            [
+                f"{frequency_thz:g}",
+                cell("n", row, 4),
+                cell("kappa", row, 4),
+                cell("alpha_per_cm", row, 2),
+                "yes" if self.at.trusted[row] else "no",
+            ]
+            for row, frequency_thz in enumerate(self.at.frequency_thz)
+        ]
+
+    def remarks(self) -> list[str]:
+        slab = self.slab
+        echoes = "gated out" if slab.echoes == "gate" else "modelled"
+        return [
+            f"Sample: {self.sample_name}. Reference: {self.reference_name}.",
+            f"Trusted band: {band_text(slab.trusted_band_thz)} THz.",
+            f"Thickness: {slab.thickness_mm:.4g} mm. Were it 0.01 mm less, n would be "
+            f"{(slab.group_index - 1) * 0.01 / slab.thickness_mm:.3f} higher.",
+            f"Echoes, {slab.round_trip_ps:.1f} ps apart, are {echoes}.",
+            f"Window: {slab.windows[0]}.",
+        ]
+
+    def material(self, name: str) -> Material:
+        """The trusted frequencies, for a design. A negative κ, which is noise, becomes zero."""
+        curve, kept = self.curve, self.curve.trusted
+        if np.count_nonzero(kept) < 2:
+            raise ValueError("No band can be trusted, so there is no table. Average for longer.")
+        kappa = np.maximum(curve.kappa[kept], 0)
+        return Material(name, curve.frequency_thz[kept], curve.n[kept], kappa)
+
+    def save(self, path: Path) -> None:
+        sigmas = {name: values[self.curve.trusted] for name, values in _sigmas(self.curve).items()}
+        known = {name: values for name, values in sigmas.items() if np.isfinite(values).all()}
+        save_material(self.material(path.stem), path, known)
+
+
+def _sigmas(index: Index) -> dict[str, np.ndarray]:
+    return {
+        "n_sigma": index.n_sigma,
+        "kappa_sigma": index.kappa_sigma,
+        "alpha_per_cm_sigma": absorption_per_cm(index.frequency_thz, index.kappa_sigma),
+    }
+
+
+def pick_sample(file: TraceFile, measurement: str | None, column: str | None) -> Trace:
+    traces = file.select(measurement, column)
+    samples = [trace for trace in traces if trace.role == "sample"] or traces
+    several = len({trace.measurement for trace in samples}) > 1
+    return _only(samples, file, "sample", "--measurement" if several else "--column")
+
+
+def pick_reference(
+    file: TraceFile, sample: Trace, column: str | None, sample_column: str | None
+) -> Trace:
+    """The trace named ``column``, else the reference that goes with ``sample``."""
+    own_file = sample in file.traces
+    traces = [trace for trace in file.select(None, column) if trace is not sample]
+    if own_file:
+        beside = [trace for trace in traces if trace.measurement == sample.measurement]
+        if column is not None:
+            traces = beside or traces
+        else:
+            traces = next(
+                (
+                    found
+                    for among in (beside, traces)
+                    for role in ("reference", "baseline")
+                    if (found := [trace for trace in among if trace.role == role])
+                ),
+                [],
+            )
+        if not traces:
+            raise ValueError(
+                f"{file.source.name} names no reference. Give its file with --reference, or its "
+                "column with --reference-column."
+            )
+    elif column is None and sample_column is not None:
+        traces = matching(traces, sample_column, lambda trace: trace.name) or traces
+    return _only(traces, file, "reference", "--reference-column")
+
+
+def _only(traces: list[Trace], file: TraceFile, what: str, option: str) -> Trace:
+    """The one candidate. A mean stands for its repeats and for sums of them, such as AVG."""
+    means = [trace for trace in traces if trace.average is not None]
+    if not means and len(traces) > 1 and all(trace.repeat for trace in traces):
+        means = [
+            mean
+            for mean in file.traces
+            if mean.average is not None
+            and (mean.measurement, mean.role) == (traces[0].measurement, traces[0].role)
+            and len(mean.average.delays_ps) == len(traces)
+        ]
+    if means:
+        traces = means + [
+            trace
+            for trace in traces
+            if not (trace.repeat or trace.average or _same_pulse(trace, means[0]))
+        ]
+    if len(traces) > 1:
+        raise ValueError(
+            f"{file.source.name} has several traces that could be the {what}: "
+            f"{listed([trace.name for trace in traces])}. Name one with {option}."
+        )
+    return traces[0]
+
+
+def _same_pulse(trace: Trace, mean: Trace) -> bool:
+    if trace.measurement != mean.measurement or len(trace.field) != len(mean.field):
+        return False
+    return bool(trace.field.std() > 0 and np.corrcoef(trace.field, mean.field)[0, 1] > 0.99)
+
+
+def analyse_slab(
+    sample: tuple[TraceFile, Trace],
+    reference: tuple[TraceFile, Trace],
+    *,
+    thickness_mm: float | None,
+    at_thz: Sequence[float],
+    echoes: Echoes,
+    refine: bool,
+) -> MaterialResult:
+    notes = list(dict.fromkeys([*sample[0].source.notes, *reference[0].source.notes]))
+    if thickness_mm is None:
+        thickness_mm = sample[0].source.thickness_mm.get(sample[1].measurement)
+        if thickness_mm is None:
+            raise ValueError(f"{sample[0].source.name} states no thickness. Give --thickness-mm.")
+        notes.append(f"The thickness, {thickness_mm:g} mm, is the file's.")
+    if not 1e-3 <= thickness_mm <= 200:
+        raise ValueError(f"The thickness is {thickness_mm:g} mm, and must be from 0.001 to 200 mm.")
+    averages = _average(sample[1]), _average(reference[1])
+    if refine:
+        given_mm, thickness_mm = thickness_mm, refine_thickness(*averages, thickness_mm)
+        notes.append(
+            f"The echoes refined the thickness from {given_mm:g} to {thickness_mm:.4f} mm."
+        )
+    slab = Slab(*averages, thickness_mm, echoes)
+    curve = slab.index(slab.frequency_thz)
+    at = slab.index(list(at_thz) or _round_frequencies(curve))
+    if np.isnan(at.n).any():
+        raise ValueError(
+            f"There is no index at {at.frequency_thz[np.isnan(at.n)][0]:g} THz. The traces stand "
+            f"above their noise from {slab.frequency_thz[0]:.2f} to {slab.frequency_thz[-1]:.2f} "
+            "THz; within that, check the thickness."
+        )
+    names = [f"{trace.name} in {file.source.name}" for file, trace in (sample, reference)]
+    notes += _doubts(slab, curve, averages)
+    return MaterialResult(sample[1], reference[1], names[0], names[1], slab, at, curve, notes)
+
+
+def _average(trace: Trace) -> Average:
+    return trace.average or average_repeats(trace.time_ps, trace.field)
+
+
+def _round_frequencies(curve: Index) -> list[float]:
+    trusted = curve.frequency_thz[curve.trusted]
+    chosen = [thz for thz in (0.15, 0.25, 0.4, 0.5, 0.75, 1, 1.5, 2, 3) if thz in trusted]
+    return chosen or [float(np.median(curve.frequency_thz))]
+
+
+def _doubts(slab: Slab, curve: Index, averages: tuple[Average, Average]) -> list[str]:
+    doubts = []
+    if abs(slab.phase_offset_rad) > 1:
+        doubts.append(
+            f"The phase meets 0 THz at {slab.phase_offset_rad:.1f} rad, where a slab's is near "
+            "zero. Check that the lock-in's phase and sign were the same for both traces."
+        )
+    if negative := np.count_nonzero(curve.kappa[curve.trusted] < 0):
+        doubts.append(
+            f"kappa is negative at {negative} of {np.count_nonzero(curve.trusted)} trusted "
+            "frequencies, from noise or drift. A saved table has zero there."
+        )
+    repeated = [len(average.aligned) > 1 for average in averages]
+    if any(repeated) and not all(repeated):
+        lacking = "reference" if repeated[0] else "sample"
+        doubts.append(f"The {lacking} has no repeats, so the uncertainties leave out its noise.")
+    return doubts

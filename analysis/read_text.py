@@ -1,0 +1,98 @@
+"""Traces in a text table or a workbook: Menlo, Toptica and home-made exports."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from ..signals.spectra import Floats
+from ..storage.tables import Reading, column_key
+from .read_numbers import Numbers, read_numbers
+from .time_axes import MM_PER_UNIT, Column, names_position, names_time, stated_unit, to_traces
+from .traces import MIN_SAMPLES, NoTraceError, Source, Trace
+
+
+def read_text(data: bytes, source: Source, chosen: tuple[Reading, str]) -> list[Trace]:
+    """Each signal column goes with the nearest time or position column on its left."""
+    table = read_numbers(data, source, chosen)
+    if re.search(r"freq|wavenumber|wavelength|^f?_?[tg]hz$", column_key(table.names[0])):
+        raise NoTraceError(f"{source.name} holds a spectrum, not a time trace: {table.names[0]}.")
+    columns = _columns(table, source)
+    is_axis = [_names_axis(column.name) or _is_ramp(column.values) for column in columns]
+    is_axis[0] |= not any(_names_axis(column.name) for column in columns)
+    if all(is_axis):
+        raise NoTraceError(f"{source.name} has times or positions, but no column of signal.")
+    columns = _with_names(columns, is_axis, table.preamble)
+
+    groups: list[tuple[list[Column], list[Column]]] = [([], [])]
+    for column, axis in zip(columns, is_axis, strict=True):
+        if axis and groups[-1][1]:
+            groups.append(([], []))
+        groups[-1][0 if axis else 1].append(column)
+    every_axis = [axis for axes, _ in groups for axis in axes]
+    traces = []
+    for axes, signals in groups:
+        if signals:
+            others = [axis for axis in every_axis if axis not in axes]
+            traces += to_traces(source, _ranked(axes, source) + _ranked(others, source), signals)
+    return traces
+
+
+def _columns(table: Numbers, source: Source) -> list[Column]:
+    values, lines = table.values, table.lines
+    if values.shape[1] >= MIN_SAMPLES and _is_ramp(values[0]) and not _is_ramp(values[:, 0]):
+        source.note("The table has one trace a row, with the times in the first.")
+        return [Column("", row) for row in values]
+    if len(values) > MIN_SAMPLES and _is_ramp(values[1:, 0]):
+        steps = np.diff(values[:, 0])
+        if steps[0] / np.median(steps) < 0 or abs(steps[0]) > 10 * np.abs(steps[1:]).max():
+            source.note(f"Line {lines[0]} does not fit the time axis and was taken as a header.")
+            values, lines = values[1:], lines[1:]
+    return [Column(name, values[:, index], lines) for index, name in enumerate(table.names)]
+
+
+def _with_names(columns: list[Column], is_axis: list[bool], preamble: list[str]) -> list[Column]:
+    """Give every column a name of its own, and a bare axis the unit that the header states."""
+    names = [column.name for column in columns]
+    statement = r"(?i)^\W*(time|delay|x|position|stage)?[\W_]*(axis)?[\W_]*units?\b(.*)"
+    units = [stated_unit(found[3]) for line in preamble if (found := re.match(statement, line))]
+    unit = next(filter(None, units), None)
+    named = []
+    for number, (column, axis) in enumerate(zip(columns, is_axis, strict=True), 1):
+        name = column.name
+        if not name:
+            name = "signal" if not axis and is_axis.count(False) == 1 else f"column {number}"
+        elif not axis and names.count(name) > 1:
+            name = f"{name} {number}"
+        if axis and unit and not stated_unit(name):
+            name = f"{name} ({unit})"
+        named.append(replace(column, name=name))
+    return named
+
+
+def _names_axis(name: str) -> bool:
+    is_signal = re.search(r"(?i)signal|field|trace|amplitude|constant|domain", name)
+    return (names_time(name) or names_position(name)) and not is_signal
+
+
+def _is_ramp(values: Floats) -> bool:
+    """Whether these go in near-equal steps and seldom turn, as no signal does."""
+    steps = np.diff(values[np.isfinite(values)])
+    if steps.size < 2:
+        return False
+    step = np.median(np.abs(steps))
+    even = np.abs(np.abs(steps) - step) < 0.3 * step
+    return bool(even.mean() > 0.9 and (steps[1:] * steps[:-1] < 0).mean() < 0.1)
+
+
+def _ranked(axes: list[Column], source: Source) -> list[Column]:
+    """Axes from best to worst: in the user's unit, a time, a position, anything else."""
+    given = stated_unit(source.options.time_unit or "")
+
+    def rank(axis: Column) -> tuple[bool, ...]:
+        unit = stated_unit(axis.name)
+        if source.options.ps_per_unit is not None:
+            return (not _names_axis(axis.name),)
+        return (not unit or unit != given, not unit, unit in MM_PER_UNIT, not names_time(axis.name))
+
+    return sorted(axes, key=rank)

@@ -1,0 +1,153 @@
+"""Analyse and convert time traces, ours or any lab's. Needs no instruments, and loads no torch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..analysis.dotthz import write_dotthz
+from ..analysis.material_analysis import MaterialResult, analyse_slab, pick_reference, pick_sample
+from ..analysis.read_traces import read_traces
+from ..analysis.spectrum_analysis import SpectrumResult, analyse_spectra
+from ..analysis.traces import ReadOptions
+from ..analysis.write_csv import write_spectra, write_traces
+from ..signals.slab import Echoes
+from ..storage.formats import refuse_existing
+
+
+def spectrum(
+    file: str | Path,
+    *,
+    time_unit: str | None = None,
+    ps_per_unit: float | None = None,
+    measurement: str | None = None,
+    column: str | None = None,
+    pixel: tuple[int, int] | None = None,
+    gate_ps: tuple[float, float] | None = None,
+    output: str | Path | None = None,
+    report: str | Path | None = None,
+) -> SpectrumResult:
+    """The spectrum, noise floor, dynamic range and usable band of each trace in a file.
+
+    Args:
+        file: A run of ours, another program's export, or a folder or zip of repeats.
+        time_unit: The unit of an axis that states none: ps, fs, s, or mm or um of stage travel.
+        ps_per_unit: The scale of any other axis. Negative if it runs backwards.
+        measurement: Only this measurement of a dotTHz file or TeraView project.
+        column: Only the traces of this name.
+        pixel: The x and y index of one pixel of a raster.
+        gate_ps: The start and stop of the window; by default the whole record.
+        output: A new CSV file for the spectra.
+        report: A web page (.html), or the plot alone (.png, .pdf or .svg).
+    """
+    _check_outputs(output, (".csv",), report)
+    found = read_traces(file, ReadOptions(time_unit, ps_per_unit, pixel))
+    result = analyse_spectra(found, found.select(measurement, column), gate_ps)
+    if output is not None:
+        write_spectra(Path(output), result.main_traces)
+    _report(result, report)
+    return result
+
+
+def material(
+    file: str | Path,
+    *,
+    reference: str | Path | None = None,
+    thickness_mm: float | None = None,
+    at_thz: Sequence[float] = (),
+    measurement: str | None = None,
+    column: str | None = None,
+    reference_column: str | None = None,
+    time_unit: str | None = None,
+    ps_per_unit: float | None = None,
+    pixel: tuple[int, int] | None = None,
+    echoes: Echoes = "auto",
+    refine_thickness: bool = False,
+    output: str | Path | None = None,
+    report: str | Path | None = None,
+) -> MaterialResult:
+    """The index and absorption of a slab. Arguments not listed here are as for ``spectrum``.
+
+    Args:
+        file: Holds the trace through the slab. Of repeats, the drift-corrected mean is used.
+        reference: Holds the trace through air; by default ``file`` does.
+        thickness_mm: By default the one that the file states.
+        at_thz: The frequencies to report; by default round ones in the trusted band.
+        reference_column: The reference's name, if it is not plain which trace that is.
+        echoes: "gate" them out, "model" them, or "auto": gate where the slab is thick enough.
+        refine_thickness: Take the thickness, within 15 %, that fits the echoes best.
+        output: A new CSV file for the material table, which a recipe can name.
+    """
+    if echoes not in ("auto", "gate", "model"):
+        raise ValueError(f"--echoes is {echoes!r}. Give auto, gate or model.")
+    _check_outputs(output, (".csv",), report)
+    samples = references = read_traces(file, ReadOptions(time_unit, ps_per_unit, pixel))
+    if reference is not None and Path(reference).resolve() != Path(file).resolve():
+        references = read_traces(reference, ReadOptions(time_unit, ps_per_unit))
+    sample = pick_sample(samples, measurement, column)
+    result = analyse_slab(
+        (samples, sample),
+        (references, pick_reference(references, sample, reference_column, column)),
+        thickness_mm=thickness_mm,
+        at_thz=at_thz,
+        echoes=echoes,
+        refine=refine_thickness,
+    )
+    if output is not None:
+        result.save(Path(output))
+    _report(result, report)
+    return result
+
+
+@dataclass(frozen=True)
+class Conversion:
+    output: Path
+    traces: Sequence[str]
+    notes: Sequence[str]
+
+    def summary(self) -> dict[str, Any]:
+        return {"output": str(self.output), "traces": list(self.traces), "notes": list(self.notes)}
+
+
+def convert(
+    file: str | Path,
+    output: str | Path,
+    *,
+    time_unit: str | None = None,
+    ps_per_unit: float | None = None,
+    measurement: str | None = None,
+    column: str | None = None,
+    pixel: tuple[int, int] | None = None,
+) -> Conversion:
+    """Write a file's traces to a new dotTHz (.thz) or CSV (.csv) file, with times in ps.
+
+    The other arguments are as for ``spectrum``.
+    """
+    output = Path(output)
+    _check_outputs(output, (".thz", ".csv"), None)
+    found = read_traces(file, ReadOptions(time_unit, ps_per_unit, pixel))
+    traces = found.select(measurement, column)
+    if output.suffix.lower() == ".thz":
+        write_dotthz(output, traces, found.source)
+    else:
+        write_traces(output, traces)
+    return Conversion(output, [trace.name for trace in traces], found.source.notes)
+
+
+def _check_outputs(
+    output: str | Path | None, suffixes: Sequence[str], report: str | Path | None
+) -> None:
+    """Refuse a bad name before any work is done. Only an older web page is ever replaced."""
+    for path, allowed in ((output, suffixes), (report, (".html", ".png", ".pdf", ".svg"))):
+        if path is not None:
+            if Path(path).suffix.lower() not in allowed:
+                raise ValueError(f"Give {Path(path).name} the ending {' or '.join(allowed)}.")
+            if Path(path).suffix.lower() != ".html":
+                refuse_existing(Path(path))
+
+
+def _report(result: SpectrumResult | MaterialResult, report: str | Path | None) -> None:
+    if report is not None:
+        from ..analysis.spectrum_plots import write_report
+
+        write_report(result, Path(report))
