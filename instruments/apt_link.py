@@ -67,7 +67,7 @@ class FrameReader:
 
 
 class AptLink:
-    """One open controller. Only ``send`` may be called from a second thread."""
+    """One open controller. Questions from several threads take turns; ``send`` never waits."""
 
     def __init__(self, name: str, port: str, links: Links, *, rtscts: bool, timeout_s: float):
         self.port = port
@@ -77,6 +77,7 @@ class AptLink:
         self._rtscts = rtscts
         self._timeout_s = timeout_s
         self._write_lock = threading.Lock()
+        self._turn = threading.RLock()
         self._reader = FrameReader()
         self._keepalives: dict[int, tuple[float, int]] = {}
         self._faults: dict[int, str] = {}
@@ -108,10 +109,11 @@ class AptLink:
         deadline_s = self._clock.now_s() + patience_s
         while True:
             try:
-                if self._broken:
-                    self.close()
-                    self._open()
-                self.hardware_info(address)
+                with self._turn:
+                    if self._broken:
+                        self.close()
+                        self._open()
+                    self.hardware_info(address)
                 return
             except OSError as error:
                 if self._clock.now_s() > deadline_s:
@@ -132,18 +134,20 @@ class AptLink:
 
     def hardware_info(self, address: int) -> Message:
         """Ask who is there. Replies come in order, so this also discards every late one."""
-        self._reader = FrameReader()
-        self.send(address, apt.hw_req_info(address, HOST))
-        info = self._await(address, "hw_get_info")
-        self._in_step = True
+        with self._turn:
+            self._reader = FrameReader()
+            self.send(address, apt.hw_req_info(address, HOST))
+            info = self._await(address, "hw_get_info")
+            self._in_step = True
         return info
 
     def ask(self, address: int, frames: bytes, reply: str) -> Message:
         """Send ``frames`` in one write, and return the next ``reply`` from that address."""
-        if not self._in_step:
-            self.hardware_info(address)
-        self.send(address, self._keepalive(address) + frames)
-        return self._await(address, reply)
+        with self._turn:
+            if not self._in_step:
+                self.hardware_info(address)
+            self.send(address, self._keepalive(address) + frames)
+            return self._await(address, reply)
 
     def take_fault(self, address: int) -> str | None:
         """What the controller has complained of since the last call, if anything."""

@@ -241,7 +241,9 @@ class AptAxis(SweepAxis):
         self._stopped = False
         status = self._watch()
         if self._in_doubt or not status["homed"]:
-            raise InstrumentError(self.name, "its position is not known; home it first")
+            raise InstrumentError(
+                self.name, "its position is not known; home it, or resume the run"
+            )
         # The overshoot that takes up backlash has to stay within the travel as well.
         backlash_mm = min(backlash_mm, target_mm - low_mm)
         self._push(extra | self._move_profile(speed, backlash_mm))

@@ -58,7 +58,7 @@ class AptStage(Mechanics):
     def __init__(self, card: Card, start_mm: float, play_mm: float) -> None:
         super().__init__(start_mm, play_mm)
         self.card = card
-        self.jammed = self.obstructed = self.jog_bits_stuck = self.trigger_cut = False
+        self.jammed = self.obstructed = self.jog_bits_stuck = False
         self.power_up(0.0)
 
     def power_up(self, now_s: float) -> None:
@@ -151,7 +151,7 @@ class AptStage(Mechanics):
         stops_mm = [target_mm]
         if target_mm < self.rest_mm - 1e-9:
             stops_mm.insert(0, target_mm - self.parameters[BACKLASH][1] / self.card.counts_per_mm)
-        outputs = 0 if self.trigger_cut or not self.trigger_mode & 0x10 else self.trigger_mode
+        outputs = self.trigger_mode if self.trigger_mode & 0x10 else 0
         for stop_mm in stops_mm:
             self.travel(
                 self._started_s,

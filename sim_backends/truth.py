@@ -9,6 +9,7 @@ from typing import Any
 _NUMBERS = {
     "speed": (1e-3, math.inf),
     "flaws": (0, 10),
+    "drift": (0, 100),
     "slab.n": (1, 20),
     "slab.kappa": (0, 5),
     "slab.thickness_mm": (1e-3, 50),
@@ -18,6 +19,7 @@ _NUMBERS = {
 }
 _WORDS = {
     "mirror": ("x", "y"),
+    "delay_line": ("dds220", "nrt100"),
     "lock_in": ("gpib", "rs232"),
     "layer#.flip": ("x", "y"),
     "layer#.turn": ("0", "90", "180", "270"),

@@ -1,0 +1,88 @@
+"""A measured spectrum against the model of its classifier."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..signals.spectra import Floats
+from ..storage.designs import Design
+from ..storage.objects import Specimen
+from .trace_scores import ClassScores, ReferencedTrace, normalised_scores, referenced_trace
+
+if TYPE_CHECKING:
+    from ..models.decoder import Reconstruction
+
+
+@dataclass(frozen=True, eq=False)
+class TraceComparison:
+    """The model's side is None where the run names no object."""
+
+    trace: ReferencedTrace
+    specimen: Specimen
+    scores: ClassScores
+
+    def model_powers(self, frequency_thz: Floats) -> Floats | None:
+        """What the detector should see, as a share of the open beam's power."""
+        from ..models.spectral_response import predict_spectrum
+
+        if self.specimen.picture is None:
+            return None
+        return predict_spectrum(self.trace.design, self.specimen.picture, frequency_thz)[0]
+
+    @cached_property
+    def model_scores(self) -> Floats | None:
+        from ..models.spectral_response import class_frequencies_thz
+
+        powers = self.model_powers(class_frequencies_thz(self.trace.design))
+        return None if powers is None else normalised_scores(self.trace.readout, powers)
+
+    @property
+    def measured_class(self) -> int:
+        return self.scores.winner
+
+    @property
+    def model_class(self) -> int | None:
+        return None if self.model_scores is None else int(self.model_scores.argmax())
+
+    @cached_property
+    def decoded(self) -> "Reconstruction | None":
+        """What the design's decoder, if it has one, makes of the measured powers."""
+        from ..models.decoder import has_decoder, reconstruct
+
+        design = self.trace.design
+        return reconstruct(design, self.scores.powers) if has_decoder(design) else None
+
+    @property
+    def reconstruction(self) -> Floats | None:
+        return np.asarray(self.decoded.picture, dtype=float) if self.decoded else None
+
+    def summary(self) -> dict[str, Any]:
+        scores, reference = self.scores, self.trace.run.reference
+        return {
+            "measured_class": self.measured_class,
+            "model_class": self.model_class,
+            "feedback_class": int(self.decoded.feedback_class) if self.decoded else None,
+            "margin": scores.margin,
+            "margin_error": scores.margin_error,
+            "decisive": scores.decisive,
+            "scores": scores.values.tolist(),
+            "score_errors": scores.errors.tolist(),
+            "model_scores": None if self.model_scores is None else self.model_scores.tolist(),
+            "reference": reference.kind if reference else None,
+            **self.trace.sample.summary(),
+        }
+
+
+def compare_trace(
+    path: str | Path,
+    *,
+    design: Design | None = None,
+    specimen: Specimen | None = None,
+    reference: str | Path | None = None,
+) -> TraceComparison:
+    """Score a run. What is given replaces the run's own; one ``design`` is modelled only once."""
+    trace = referenced_trace(path, design=design, reference=reference)
+    return TraceComparison(trace, specimen or trace.run.run.header.subject.specimen, trace.scores())
