@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from ..instruments.roles import BufferedLockIn, SweepLimits
 
-WANTED_SAMPLES_PER_STEP = 8
+WANTED_SAMPLES_PER_DETAIL = 6
 FEWEST_SAMPLES_PER_STEP = 2
-# The filter's blur, as a standard deviation, in steps.
+# The filter's blur, as a standard deviation, in details. It averages the detector's logarithm, so
+# it must stay well under whatever the beam can vary over, however coarse the step.
 MOST_BLUR = 1 / 8
 # Below this the chopping frequency itself comes through the filter.
 SHORTEST_TIME_CONSTANT_S = 1e-3
@@ -54,15 +55,22 @@ def plan_fly(
     *,
     step_mm: float,
     columns: int,
+    resolution_mm: float,
     speed_mm_per_s: float | None = None,
 ) -> FlyPlan:
-    """The quickest sweep that is about as quiet and as sharp as a step scan, or one at a given speed."""
+    """The quickest sweep that is about as quiet and as sharp as a step scan.
+
+    Args:
+        resolution_mm: The finest detail that the detector can see.
+        speed_mm_per_s: A speed to plan for, in place of the quickest.
+    """
+    detail_mm = min(step_mm, resolution_mm)
     row_mm, acceleration = columns * step_mm, limits.acceleration_mm_per_s2
     spread = math.sqrt(lock_in.filter_order)  # The filter's blur in time constants.
     time_constants_s = [s for s in lock_in.time_constants_s if s >= SHORTEST_TIME_CONSTANT_S]
     fastest = min(
         limits.top_speed_mm_per_s,
-        MOST_BLUR * step_mm / (spread * min(time_constants_s)),
+        MOST_BLUR * detail_mm / (spread * min(time_constants_s)),
         step_mm * max(lock_in.sample_rates_hz) / FEWEST_SAMPLES_PER_STEP,
     )
     speed = speed_mm_per_s or min(
@@ -77,7 +85,7 @@ def plan_fly(
             f"A fly scan in steps of {step_mm:g} mm can sweep at {fastest:.3g} mm/s at most, "
             f"not {speed:g} mm/s."
         )
-    longest_s = MOST_BLUR * step_mm / (spread * speed) * (1 + 1e-9)
+    longest_s = MOST_BLUR * detail_mm / (spread * speed) * (1 + 1e-9)
     time_constant_s = max(s for s in time_constants_s if s <= longest_s)
     # The lag, three times the blur, and the play in the screw.
     margin_mm = (spread**2 + 3 * spread) * time_constant_s * speed + limits.backlash_mm
@@ -98,7 +106,7 @@ def plan_fly(
         )
     for candidate in denser:
         if (
-            plan.rate_hz < WANTED_SAMPLES_PER_STEP * steps_per_s
+            plan.rate_hz < WANTED_SAMPLES_PER_DETAIL * speed / detail_mm
             and candidate.samples <= lock_in.buffer_samples
             and candidate.rate_hz * lock_in.transfer_s_per_sample <= MOST_TRANSFER
         ):

@@ -7,6 +7,7 @@ import h5py
 import numpy as np
 from numpy.typing import ArrayLike
 from pymeasure.experiment import FloatParameter
+from scipy.constants import speed_of_light
 
 from ..instruments.errors import InstrumentError, TransientError
 from ..instruments.roles import BufferedLockIn, BufferedReadings, SweepAxis
@@ -54,11 +55,14 @@ class FlyScan(Raster):
     @cached_property
     def plan(self) -> FlyPlan:
         """Made once, since the scan itself changes the time constant that it starts from."""
+        settings = self.bench.settings
+        wavelength_mm = speed_of_light * 1e-9 / settings.rf.frequency_thz
         return plan_fly(
             self.lock_in,
             self.stage.sweep_limits,
             step_mm=self.step_mm,
             columns=self.x_mm.size,
+            resolution_mm=max(settings.detector.aperture_mm, wavelength_mm),
             speed_mm_per_s=self.speed_mm_per_s,
         )
 
@@ -107,11 +111,11 @@ class FlyScan(Raster):
 
     def _scan_row(self, row: int) -> None:
         rows, columns = self.writer.done.shape
-        y_mm = float(self.y_mm[row])
+        y_mm, last_point = float(self.y_mm[row]), (row + 1) * columns - 1
         direction = -1 if (row + (row > repeated_row(rows))) % 2 else 1
-        sweep, cells = self.with_retakes(partial(self._sweep, y_mm, direction), row * columns)
+        sweep, cells = self.with_retakes(partial(self._sweep, y_mm, direction), last_point)
         if row == repeated_row(rows):
-            back, _ = self.with_retakes(partial(self._sweep, y_mm, -direction), row * columns)
+            back, _ = self.with_retakes(partial(self._sweep, y_mm, -direction), last_point)
             # The row's own `done` vouches for this sweep too.
             self.writer.commit(rows, sweep_datasets(back), ("sweeps/length", rows, len(back.x_v)))
         self.submit(row, cells | sweep_datasets(sweep))

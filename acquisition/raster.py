@@ -78,9 +78,11 @@ class Raster(RecordingProcedure[RasterBench]):
         away_mm = (centre_mm[0] + self.width_mm / 3, centre_mm[1] + self.height_mm / 3)
         travel_s = self.bench.move_duration_s(centre_mm, away_mm)
         reading_s = REPEATS * (lock_in.settling_s + lock_in.reading_s)
-        # The first and last visits, and a change of reference.
-        visits = rows_s // self.revisit_s + 3
-        return float(rows_s + visits * (reading_s + 1.5 * travel_s))
+        # The first and last visits, and every other time a change of reference.
+        visits = rows_s // self.revisit_s + 2.5
+        home_mm = self.bench.settings.detector.from_stage(0.0, 0.0)
+        approach_s = self.bench.move_duration_s(home_mm, centre_mm)
+        return float(approach_s + rows_s + visits * (reading_s + 1.5 * travel_s))
 
     def _visit_slots(self) -> int:
         return int(3 * self.rows_s() / self.revisit_s) + SPARE_VISITS
@@ -95,18 +97,22 @@ class Raster(RecordingProcedure[RasterBench]):
         earlier = read_raster(self.output).visits if self.resumed else ()
         self.reference = ReferencePoint(self, self.writer.shape("visits/R")[0], earlier)
         self._held: list[tuple[Index, Mapping[str, ArrayLike], list[dict[str, Any]]]] = []
+        self._left = self.writer.done.size - self.writer.done_count
         self._x_mm, self._y_mm = self.x_mm, self.y_mm
         self.progress(self.writer.done_count, self.writer.done.size)
         self.reference.begin(self.centre_x_mm, self.centre_y_mm)
         self._visited_s = self.bench_seconds()
         self.scan_rows()
         self._visit()
+        if not self.reference.has_seen_light:
+            self.warn("No point rose above the noise. Check the source, the beam and the origin.")
 
     def submit(self, index: Index, values: Mapping[str, ArrayLike]) -> None:
         """Take a point at (row, column), or a whole row, with at least ``data/R`` and its flags.
 
-        Dark readings are held back until a bright one, or the reference point, shows that the
-        source was still alive: what is marked done is never measured again.
+        It is held back until later light, at a point or at the reference, shows that the source
+        outlived it: what is marked done is never measured again. Its own light does not show that,
+        since the filter takes a while to forget a source that has died.
         """
         row, *column = index if isinstance(index, tuple) else (index,)
         readings = zip(
@@ -122,14 +128,11 @@ class Raster(RecordingProcedure[RasterBench]):
                 self.reference.consider(*point_mm, reading_v)
             cells = (row, at, *point_mm, reading_v, flags)
             results.append(dict(zip(self.DATA_COLUMNS, cells, strict=True)))
-        # Light somewhere in a row vouches for the rows before it, but not for its own far end.
         if not all(self.reference.is_dark(result["R (V)"]) for result in results):
             self._release()
         self._held.append((index, values, results))
-        if not any(self.reference.is_dark(result["R (V)"]) for result in (results[0], results[-1])):
-            self._release()
-        due = self.bench_seconds() - self._visited_s > self.revisit_s
-        if due and self.writer.done_count < self.writer.done.size:
+        self._left -= len(results)
+        if self._left and self.bench_seconds() - self._visited_s > self.revisit_s:
             self._visit()
 
     def _visit(self) -> None:

@@ -22,6 +22,8 @@ BRIGHTER_FACTOR = 1.1
 CHANGED_POWER = 0.2
 CHANGED_READING = 0.03
 SIGMAS = 5
+# With no calibrated floor, noise is taken to stay under this many standard errors of a visit.
+NOISE_IN_ERRORS = 20
 
 
 class ReferencePoint:
@@ -34,6 +36,7 @@ class ReferencePoint:
         self.last: Visit | None = earlier[-1] if earlier else None
         self._brightest_v = self.last.reading_v if self.last else 0.0
         self._brightest_mm: tuple[float, float] | None = None
+        self._floor_v = 0.0
 
     def consider(self, x_mm: float, y_mm: float, reading_v: float) -> None:
         """Note a good reading, which may make a better reference."""
@@ -42,20 +45,25 @@ class ReferencePoint:
 
     def is_dark(self, reading_v: float) -> bool:
         """Whether a reading could as well come from a dead source."""
-        return reading_v < DARK_FRACTION * self._brightest_v
+        return reading_v < max(DARK_FRACTION * self._brightest_v, self._floor_v)
 
     def begin(self, x_mm: float, y_mm: float) -> None:
         """Take the first visit at the given point, or check a resumed run against its last."""
-        if self.last is None:
-            visit = self._read(x_mm, y_mm)
-            calibration = self._scan.subject.calibration
-            if calibration and visit.reading_v < calibration.floor_v:
+        calibration, last = self._scan.subject.calibration, self.last
+        visit = self._read(last.x_mm, last.y_mm) if last else self._read(x_mm, y_mm)
+        # Until something bright has been seen, noise must not pass for light.
+        self._floor_v = calibration.floor_v if calibration else 0.0
+        self._floor_v = self._floor_v if self._floor_v > 0 else NOISE_IN_ERRORS * visit.error_v
+        if last is None:
+            if visit.reading_v < self._floor_v:
                 self._scan.tell("There is no signal at the scan's centre. Is the beam on?")
-        else:
-            visit = self._read(self.last.x_mm, self.last.y_mm)
-            if change := _change(self.last, visit, self._scan.subject.calibration):
-                self._scan.bench_changed(change)
+        elif change := _change(last, visit, calibration):
+            self._scan.bench_changed(change)
         self._keep(visit)
+
+    @property
+    def has_seen_light(self) -> bool:
+        return self._brightest_v >= self._floor_v
 
     def visit(self) -> None:
         """Read the reference again. Raises if the signal has gone."""

@@ -28,11 +28,11 @@ class StepScan(Raster):
     def scan_rows(self) -> None:
         x_mm, overloaded = self.x_mm.tolist(), 0
         for row, y_mm in enumerate(self.y_mm.tolist()):
-            for column in range(len(x_mm))[:: -1 if row % 2 else 1]:
+            columns = range(len(x_mm))[:: -1 if row % 2 else 1]
+            for point, column in enumerate(columns, row * len(x_mm)):
                 if self.writer.done[row, column]:
                     continue
                 self.checkpoint()
-                point = row * len(x_mm) + column
                 take = partial(self._take, x_mm[column], y_mm, count())
                 (actual_x_mm, actual_y_mm), reading = self.with_retakes(take, point)
                 overloaded = overloaded + 1 if reading.flags else 0

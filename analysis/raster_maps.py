@@ -11,6 +11,7 @@ from ..signals.drift import gain_at_visits
 from ..signals.rasters import Map
 from ..storage.calibrations import Calibration
 from ..storage.raster_runs import RasterRun, Visit
+from .fly_maps import swept_map
 
 
 class Mark(IntFlag):
@@ -65,11 +66,16 @@ def measured_map(
         )
     if calibration.simulated and not raster.run.simulated:
         raise ValueError("That calibration is of the simulated bench, and this run is not.")
-    power = linearise(raster.reading_v, calibration.slope_v_per_decade)
+    if header.kind == "fly":
+        swept = swept_map(raster, calibration)
+        power, saturated, smear_x_mm = swept.power, swept.saturated, header.plan["step_mm"]
+    else:
+        power = linearise(raster.reading_v, calibration.slope_v_per_decade)
+        saturated, smear_x_mm = raster.reading_v > calibration.ceiling_v, 0.0
     drift = estimate_drift(raster.visits, calibration) if correct_drift else Drift()
     marks = (
         Mark.OVERLOADED * (raster.flags > 0)
-        + Mark.SATURATED * (raster.reading_v > calibration.ceiling_v)
+        + Mark.SATURATED * saturated
         + Mark.AT_FLOOR * (raster.reading_v < calibration.floor_v)
     )
     return MeasuredMap(
@@ -81,6 +87,7 @@ def measured_map(
         marks.astype(np.uint8),
         aperture_mm=header.bench_settings["detector"]["aperture_mm"],
         frequency_thz=header.bench_settings["rf"]["frequency_thz"],
+        smear_x_mm=smear_x_mm,
         drift=drift,
     )
 

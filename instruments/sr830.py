@@ -150,6 +150,10 @@ class SR830(BufferedLockIn):
         return self.options.slope_db_per_octave // 6
 
     @property
+    def time_constant_s(self) -> float:
+        return self._wanted_time_constant_s
+
+    @property
     def settling_s(self) -> float:
         return _SETTLING[self.options.slope_db_per_octave] * self._time_constant_s
 

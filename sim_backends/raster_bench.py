@@ -101,10 +101,10 @@ class SimulatedRasterBench:
         self._faults = sorted(faults, key=lambda fault: fault[1])
         self._frequency_thz = frequency_thz
         self._external_chopper = external_chopper
+        self._play_mm = play_mm
         self._beam_lost = False
 
         self.receiver = Receiver(seed)
-        self.controller = AptController("BSC203", start_mm=(37.0, 61.0), play_mm=play_mm)
         self.lock_in = SimulatedSR830(self, serial=serial_lock_in)
         self.source = SimulatedSynthesizer("Agilent8257D", self.lock_in.advance)
         self.oscillator = SimulatedSynthesizer("AnritsuMG3692C", self.lock_in.advance)
@@ -122,11 +122,16 @@ class SimulatedRasterBench:
         self.links = SimulatedLinks(clock)
         for name, wire in self.wires.items():
             self.links.visa[self._addresses[name]] = partial(WireAdapter, wire, clock)
-        self.links.serial["COM3"] = partial(SimulatedSerialPort, self.controller, clock)
+        self.power_up_stages((37.0, 61.0), homed=False)
 
         # Until a scene is set, the open beam: a Gaussian of 30 mm waist.
         profile = np.exp(-2 * (np.arange(-50, 51) / 30) ** 2)
         self._scene, self._pitch_mm, self._peak = np.outer(profile, profile), 1.0, 1.0
+
+    def power_up_stages(self, start_mm: tuple[float, float], *, homed: bool) -> None:
+        """Replace the stage controller. Nothing may be connected yet."""
+        self.controller = AptController("BSC202", start_mm, homed=homed, play_mm=self._play_mm)
+        self.links.serial["COM3"] = partial(SimulatedSerialPort, self.controller, self.clock)
 
     @property
     def devices(self) -> dict[str, Device]:
