@@ -138,6 +138,7 @@ def compare(
     ] = None,
     drift: Annotated[bool, typer.Option(help="Correct a raster's drift.")] = True,
     step_mm: Annotated[float | None, typer.Option(help="A bare matrix's step.")] = None,
+    column: Annotated[str | None, typer.Option(help="A map's column of values.")] = None,
     origin_mm: Annotated[
         tuple[float, float] | None,
         typer.Option(metavar="X Y", help="The beam's axis, in a map from elsewhere."),
@@ -162,6 +163,7 @@ def compare(
             correct_drift=drift,
             data=data,
             step_mm=step_mm,
+            column=column,
             origin_mm=origin_mm,
             aperture_mm=aperture_mm,
             progress=progress,

@@ -13,7 +13,8 @@ from scipy.optimize import least_squares
 
 MIN_SETTINGS = 4
 # A step attenuator is good to about 3 % of its setting, which is 2 dB at the far end.
-MAX_RESIDUAL_DB = 2.0
+MAX_STEP_ERROR_DB = 2.5
+_UNEVEN = "The readings do not fall evenly. Was a setting of the attenuator missed? Try again."
 
 
 def linearise(reading_v: ArrayLike, slope_v_per_decade: float) -> NDArray[np.float64]:
@@ -37,35 +38,37 @@ def fit_detector_law(attenuation_db: ArrayLike, reading_v: ArrayLike) -> Detecto
     attenuation, reading = np.asarray(attenuation_db, float), np.asarray(reading_v, float)
     falls = -np.diff(reading) / np.diff(attenuation) * 10
     steepest = float(falls.max())
-    if steepest <= 0 or reading[-1] > 0.7 * reading[0]:
+    if steepest <= 0 or reading[-1] > 0.9 * reading[0]:
         raise ValueError(
             "The reading hardly fell as the attenuation rose. Check that the detector sits on a "
             "bright spot and that the attenuator was turned at each prompt."
         )
-    # Saturation, or the amplifier's noise, flattens the top. It says nothing about k.
+    # Saturation flattens the top, which then says nothing about k.
     first = int(np.argmax(falls > 0.9 * steepest))
-    used = slice(first, None)
-    if reading[used].size < MIN_SETTINGS or reading[first] < 2 * steepest:
+    if (np.diff(falls[: first + 1]) < -0.3 * steepest).any():
+        raise ValueError(_UNEVEN)
+    if reading[first:].size < MIN_SETTINGS or reading[first] < 2 * steepest:
         raise ValueError(
             "Too little of the sweep lies between saturation and the noise floor. Calibrate on a "
-            "brighter spot, such as the open beam, with at least 20 dB to spare."
+            "brighter spot, such as the open beam. If the detector is linear in power, set "
+            'response = "linear" in the bench file instead.'
         )
+    passed = 10 ** ((attenuation[first] - attenuation[first:]) / 10)
 
     def misfit_v(parameters: NDArray[np.float64]) -> NDArray[np.float64]:
-        slope, signal_db = parameters
-        law = slope * np.log10(1 + 10 ** ((signal_db - attenuation[used]) / 10))
-        return np.asarray(law - reading[used])
+        slope, signal_db, noise = parameters
+        law = slope * np.log10(1 + passed * 10 ** (signal_db / 10) / (passed * noise + 1))
+        return np.asarray(law - reading[first:])
 
-    start = [steepest, attenuation[first] + 10 * reading[first] / steepest]
-    fit = least_squares(misfit_v, start, x_scale=start)
+    start = np.array([steepest, 10 * reading[first] / steepest, 0.01])
+    # More noise than this would have flattened the first step that is used.
+    fit = least_squares(misfit_v, start, bounds=(0, [np.inf, np.inf, 1]), x_scale=start)
     slope = float(fit.x[0])
-    residual_db = float(10 * np.sqrt(np.mean(fit.fun**2)) / slope)
-    if not 0 <= residual_db < MAX_RESIDUAL_DB:
-        raise ValueError(
-            f"The sweep is {residual_db:.1f} dB off a logarithmic law. Was a setting skipped? For "
-            'a detector that is linear in power, set response = "linear" in the bench file.'
-        )
+    residual_db = 10 * fit.fun / slope
+    if np.abs(np.diff(residual_db)).max() > MAX_STEP_ERROR_DB:
+        raise ValueError(_UNEVEN)
     # With no flat top in sight, trust the law for 3 dB more.
     ceiling_v = reading[0] - 0.05 * slope if first else reading[0] + 0.3 * slope
     # The floor is where the signal equals the receiver's noise.
-    return DetectorLaw(slope, slope * float(np.log10(2)), float(ceiling_v), residual_db)
+    floor_v = slope * float(np.log10(2))
+    return DetectorLaw(slope, floor_v, float(ceiling_v), float(np.sqrt(np.mean(residual_db**2))))

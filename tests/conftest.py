@@ -19,3 +19,27 @@ def test_data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("THZBENCH_TEST_DATA does not name the folder of outside test data")
     return Path(folder)
+
+
+@pytest.fixture
+def station():
+    """The simulated raster bench, connected, with the open beam in view."""
+    from thzbench.workflows import connect
+
+    with connect("sim") as connected:
+        yield connected
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Runs the command line in this process, and returns (exit status, output, errors)."""
+    from thzbench.cli.app import main
+
+    def run(*arguments):
+        monkeypatch.delenv("THZBENCH_TRACEBACK", raising=False)
+        monkeypatch.setattr("sys.argv", ["thzbench", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code, *capsys.readouterr()
+
+    return run

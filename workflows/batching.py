@@ -59,7 +59,7 @@ def batch(
     Args:
         table: A CSV or xlsx file with an ``object`` column, and optionally ``label``.
         rf_off_for_swaps: Turn RF off while hands are in the beam, at the price of some drift.
-        stale_reference_min: On the time-domain bench, the age at which a new reference is asked for.
+        stale_reference_min: The age at which a new reference trace is asked for.
         options: For each ``scan`` or ``trace``, such as ``step_mm`` or ``fly``.
     """
     specimens = read_list(Path(table), Path(data) if data else None)

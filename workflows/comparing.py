@@ -13,7 +13,7 @@ from ..analysis.page import Page, check_report_path
 from ..analysis.raster_comparison import RasterComparison, compare_map
 from ..analysis.raster_maps import MeasuredMap, measured_map
 from ..analysis.raster_report import add_raster_comparison
-from ..analysis.read_maps import read_map
+from ..analysis.read_maps import ForeignMap, read_map
 from ..analysis.run_report import add_details, add_notices
 from ..analysis.trace_comparison import TraceComparison, compare_trace
 from ..analysis.trace_report import add_trace_comparison
@@ -72,6 +72,7 @@ def compare(
     correct_drift: bool = True,
     data: str | Path | None = None,
     step_mm: float | None = None,
+    column: str | None = None,
     origin_mm: tuple[float, float] | None = None,
     aperture_mm: float | None = None,
     progress: Callable[[str, int, int], None] = lambda task, done, total: None,
@@ -83,6 +84,7 @@ def compare(
         design: In place of the run's own, as are ``object``, ``calibration`` and ``reference``.
         correct_drift: Divide a raster by the gain that its reference point shows.
         step_mm: For a map from elsewhere that is a bare matrix, its step.
+        column: For a map with several columns of values, the one to take.
         origin_mm: For such a map, the (x, y) of the beam's axis; by default its centre.
         aperture_mm: For such a map, the detector's side; by default a point.
     """
@@ -95,8 +97,8 @@ def compare(
     specimen = None if object is None else resolve_specimen(object, data)
     law = load_calibration(calibration) if calibration else None
     ours = path.is_dir() or kind_of(path) is not None
-    if ours and (step_mm, origin_mm, aperture_mm) != (None, None, None):
-        raise ValueError("A run knows its own step, origin and aperture. Leave those options out.")
+    if ours and (step_mm, column, origin_mm, aperture_mm) != (None,) * 4:
+        raise ValueError("--step-mm, --column, --origin-mm and --aperture-mm are for other maps.")
     if path.is_dir():
         if specimen or reference or not correct_drift:
             raise ValueError("--object, --reference and --no-drift are for one run, not a batch.")
@@ -108,7 +110,9 @@ def compare(
     elif ours:
         comparison = _compare_run(path, chosen, specimen, law, reference, correct_drift)
     else:
-        measured, notes = _foreign_map(path, law, step_mm, origin_mm, aperture_mm)
+        measured, notes = _foreign_map(
+            read_map(path, step_mm=step_mm, column=column), law, origin_mm, aperture_mm
+        )
         if chosen is None or specimen is None:
             raise ValueError(f"{path} does not say what was measured. Give --design and --object.")
         title = f"{path.name}: {specimen.name} through {chosen.name}"
@@ -151,16 +155,14 @@ def _compare_run(
 
 
 def _foreign_map(
-    path: Path,
+    found: ForeignMap,
     calibration: Calibration | None,
-    step_mm: float | None,
     origin_mm: tuple[float, float] | None,
     aperture_mm: float | None,
 ) -> tuple[MeasuredMap, tuple[str, ...]]:
     if aperture_mm is not None and not 0 <= aperture_mm <= 50:
         raise ValueError(f"The aperture is {aperture_mm} mm, but must be from 0 to 50 mm.")
-    found = read_map(path, step_mm=step_mm)
-    notes = []
+    notes = list(found.notes)
     if origin_mm is None:
         origin_mm = ((found.x_mm[0] + found.x_mm[-1]) / 2, (found.y_mm[0] + found.y_mm[-1]) / 2)
         notes.append("The map's centre is taken as the beam's axis; --origin-mm moves it.")

@@ -17,8 +17,7 @@ if TYPE_CHECKING:
 _PROCEDURES = {
     "raster": ("raster", "step_scan", "StepScan"),
     "fly": ("raster", "fly_scan", "FlyScan"),
-    "trace": ("time_domain", "swept_trace", "SweptTrace"),
-    "step-trace": ("time_domain", "stepped_trace", "SteppedTrace"),
+    "trace": ("time_domain", "trace", "Trace"),
 }
 
 
