@@ -10,6 +10,8 @@ import numpy as np
 
 from ..signals.averaging import Average, average_repeats
 from ..signals.slab import Echoes, Index, Slab, refine_thickness
+from ..signals.slab_model import LIGHT_MM_PER_PS
+from ..signals.spectra import Floats
 from ..storage.materials import Material, absorption_per_cm, save_material
 from .spectrum_analysis import band_text
 from .traces import Trace, TraceFile, listed, matching
@@ -91,7 +93,7 @@ class MaterialResult:
         save_material(self.material(path.stem), path, known)
 
 
-def _sigmas(index: Index) -> dict[str, np.ndarray]:
+def _sigmas(index: Index) -> dict[str, Floats]:
     return {
         "n_sigma": index.n_sigma,
         "kappa_sigma": index.kappa_sigma,
@@ -225,6 +227,12 @@ def _doubts(slab: Slab, curve: Index, averages: tuple[Average, Average]) -> list
         doubts.append(
             f"kappa is negative at {negative} of {np.count_nonzero(curve.trusted)} trusted "
             "frequencies, from noise or drift. A saved table has zero there."
+        )
+    drift_ps = max(np.ptp(average.delays_ps) for average in averages)
+    if (shift := LIGHT_MM_PER_PS * drift_ps / slab.thickness_mm) > 0.005:
+        doubts.append(
+            f"The pulse moved by {1e3 * drift_ps:.0f} fs among the repeats. As much between sample "
+            f"and reference would move n by {shift:.3f}; a thicker slab is less sensitive."
         )
     repeated = [len(average.aligned) > 1 for average in averages]
     if any(repeated) and not all(repeated):

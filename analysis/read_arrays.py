@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import h5py
 import numpy as np
 
+from ..signals.spectra import Floats
 from ..storage.tables import column_key
 from .hdf5_files import attribute, datasets, groups, load
 from .time_axes import Column, names_position, names_time, stated_unit, to_traces
@@ -67,9 +68,9 @@ def array_traces(
             shared += numbered(name, rows)
         elif len(shape) == 2 and (unit or min(shape) == 2):
             values = load(item, source)
-            times, *rows = values.T if shape[0] > shape[1] else values
-            own_axis = Column(_axis_label("time", item, unit), times)
-            traces += to_traces(source, [own_axis], numbered(name, np.array(rows)), measurement)
+            rows = values.T if shape[0] > shape[1] else values
+            own_axis = Column(_axis_label("time", item, unit), rows[0])
+            traces += to_traces(source, [own_axis], numbered(name, rows[1:]), measurement)
         elif axis is not None or unit:
             unfit.append(name)
     if shared and axis is not None:
@@ -81,7 +82,7 @@ def array_traces(
     return traces
 
 
-def numbered(name: str, rows: np.ndarray) -> list[Column]:
+def numbered(name: str, rows: Floats) -> list[Column]:
     """One column for a single row, and numbered ones for several."""
     if len(rows) == 1:
         return [Column(name, rows[0])]

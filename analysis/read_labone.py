@@ -28,7 +28,8 @@ _SIGNAL = re.compile(r"(demod \d+ )?(x|y|r|value)")
 
 def is_labone_table(reading: Reading) -> bool:
     return any(
-        column_key(cells[0]) == "chunk" and len(cells) > 2 for _, cells in islice(reading.rows(), 9)
+        column_key(cells[0]) in ("chunk", "chunk_number") and len(cells) > 2
+        for _, cells in islice(reading.rows(), 9)
     )
 
 
@@ -46,7 +47,9 @@ def table_chunks(data: bytes, source: Source, chosen: tuple[Reading, str]) -> Ch
     """Read a table with one column for each field, or with one row for each."""
     reading, mark = chosen
     rows = reading.rows()
-    header = next([*map(column_key, c)] for _, c in rows if column_key(c[0]) == "chunk")
+    header = next([*map(column_key, c)] for _, c in rows if column_key(c[0]).startswith("chunk"))
+    if header[0] == "chunk_number":
+        raise NoTraceError(f"{source.name} is the header of a LabOne export. Give its folder.")
     chunks: Chunks = {}
     if "fieldname" in header:
         at = header.index("fieldname")

@@ -55,10 +55,9 @@ def best_reading(data: bytes, name: str) -> tuple[Reading, str]:
         head = list(islice(reading.rows(), HEADER_WITHIN_ROWS + 40))
         sample = [cells[:40] for _, cells in head[:: max(1, len(head) // 40)]]
         mark = decimal_mark(cell for cells in sample for cell in cells)
-        score = sum(
-            len(numeric) / sum(map(bool, cells))
-            for cells in sample
-            if len(numeric := _numeric(cells, mark)) > 1
+        shapes = Counter((len(_numeric(cells, mark)), sum(map(bool, cells))) for cells in sample)
+        score = max(
+            (n * numeric / of for (numeric, of), n in shapes.items() if numeric > 1), default=0
         )
         if score > (best[0] if best else 0):
             best = score, reading, mark
@@ -99,9 +98,9 @@ def read_numbers(data: bytes, source: Source, chosen: tuple[Reading, str] | None
                 raise _not_a_number(source, line, texts[numbers.index(None)], mark)
             footer.append((line, texts))
             continue
-        # Text amid the numbers is a repeated header; with numbers beside it, it is a fault.
+        # Text amid the numbers is a repeated header; anything like a number in it is a fault.
         for text_line, skipped in footer:
-            if _numeric(skipped, mark):
+            if any(re.match(r"[-+−(]?\d", text) for text in skipped):
                 raise _not_a_number(source, text_line, skipped[0], mark)
             source.note(f"Line {text_line} holds no numbers and was passed over.")
         footer.clear()

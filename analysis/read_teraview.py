@@ -24,28 +24,27 @@ def read_teraview(file: h5py.File, source: Source) -> list[Trace]:
         for group in groups(file[ROOT])
         if {"xdata", "ydata"} <= datasets(group).keys()
     }
-    stored_references = [group for path, group in waveforms.items() if "Ref Data" in path.parts]
+    stored_references: dict[str | float, list[h5py.Group]] = {}
     # A measurement that is both stored and shown has the same UniqueID in each place.
-    samples: dict[object, list[PurePosixPath]] = {}
+    by_id: dict[object, dict[str, h5py.Group]] = {}
     for path, group in waveforms.items():
-        if group not in stored_references and path.parent not in waveforms:
-            samples.setdefault(attribute(group, "UniqueID") or path, []).append(path)
+        if "Ref Data" in path.parts:
+            stored_references.setdefault(attribute(group, "DbMeasID"), []).append(group)
+            continue
+        owner = waveforms.get(path.parent, group)
+        parts = by_id.setdefault(attribute(owner, "UniqueID") or owner.name, {"Sample": owner})
+        if owner is not group:
+            parts["Baseline" if "base" in path.name.lower() else "Ref"] = group
 
     found: dict[str, dict[str, h5py.Group]] = {}
-    for paths in samples.values():
-        sample = waveforms[paths[0]]
-        parts = {"Sample": sample}
-        for path, group in waveforms.items():
-            if path.parent in paths:
-                parts["Baseline" if "base" in path.name.lower() else "Ref"] = group
-        number = attribute(sample, "DbMeasID")
-        tagged = [g for g in stored_references if number and attribute(g, "DbMeasID") == number]
-        if "Ref" not in parts and len(tagged) == 1:
-            parts["Ref"] = tagged[0]
-        found[_unused_name(sample, found)] = parts
+    for parts in by_id.values():
+        number = attribute(parts["Sample"], "DbMeasID")
+        if number and len(tagged := stored_references.get(number, [])) == 1:
+            parts.setdefault("Ref", tagged[0])
+        found[_unused_name(parts["Sample"], found)] = parts
 
-    used = [group for parts in found.values() for group in parts.values()]
-    spare = [group for group in stored_references if group not in used]
+    used = {group.name for parts in found.values() for group in parts.values()}
+    spare = [g for tagged in stored_references.values() for g in tagged if g.name not in used]
     if found and all("Ref" in parts for parts in found.values()):
         if spare:
             names = listed([str(attribute(group, "SampleName")) for group in spare])

@@ -1,6 +1,7 @@
 """Traces in a text table or a workbook: Menlo, Toptica and home-made exports."""
 
 import re
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -17,9 +18,14 @@ def read_text(data: bytes, source: Source, chosen: tuple[Reading, str]) -> list[
     table = read_numbers(data, source, chosen)
     if re.search(r"freq|wavenumber|wavelength|^f?_?[tg]hz$", column_key(table.names[0])):
         raise NoTraceError(f"{source.name} holds a spectrum, not a time trace: {table.names[0]}.")
+    if max(table.values.shape) < MIN_SAMPLES:
+        raise NoTraceError(
+            f"{source.name} has {len(table.values)} rows of numbers: no trace, or one cut short."
+        )
     columns = _columns(table, source)
-    is_axis = [_names_axis(column.name) or _is_ramp(column.values) for column in columns]
-    is_axis[0] |= not any(_names_axis(column.name) for column in columns)
+    named = [_names_axis(column.name) and _fills_range(column.values) for column in columns]
+    is_axis = [name or _is_ramp(c.values) for name, c in zip(named, columns, strict=True)]
+    is_axis[0] |= _names_axis(columns[0].name) or not any(named)
     if all(is_axis):
         raise NoTraceError(f"{source.name} has times or positions, but no column of signal.")
     columns = _with_names(columns, is_axis, table.preamble)
@@ -53,7 +59,8 @@ def _columns(table: Numbers, source: Source) -> list[Column]:
 
 def _with_names(columns: list[Column], is_axis: list[bool], preamble: list[str]) -> list[Column]:
     """Give every column a name of its own, and a bare axis the unit that the header states."""
-    names = [column.name for column in columns]
+    counts = Counter(column.name for column in columns)
+    one_signal = is_axis.count(False) == 1
     statement = r"(?i)^\W*(time|delay|x|position|stage)?[\W_]*(axis)?[\W_]*units?\b(.*)"
     units = [stated_unit(found[3]) for line in preamble if (found := re.match(statement, line))]
     unit = next(filter(None, units), None)
@@ -61,8 +68,8 @@ def _with_names(columns: list[Column], is_axis: list[bool], preamble: list[str])
     for number, (column, axis) in enumerate(zip(columns, is_axis, strict=True), 1):
         name = column.name
         if not name:
-            name = "signal" if not axis and is_axis.count(False) == 1 else f"column {number}"
-        elif not axis and names.count(name) > 1:
+            name = "signal" if not axis and one_signal else f"column {number}"
+        elif not axis and counts[name] > 1:
             name = f"{name} {number}"
         if axis and unit and not stated_unit(name):
             name = f"{name} ({unit})"
@@ -73,6 +80,13 @@ def _with_names(columns: list[Column], is_axis: list[bool], preamble: list[str])
 def _names_axis(name: str) -> bool:
     is_signal = re.search(r"(?i)signal|field|trace|amplitude|constant|domain", name)
     return (names_time(name) or names_position(name)) and not is_signal
+
+
+def _fills_range(values: Floats) -> bool:
+    """Whether these spread over their range, unlike a pulse that happens to be named "delay_2"."""
+    finite = values[np.isfinite(values)]
+    low, lower, upper, high = np.percentile(finite, [1, 25, 75, 99]) if finite.size else [0] * 4
+    return bool(upper - lower >= 0.35 * (high - low))
 
 
 def _is_ramp(values: Floats) -> bool:

@@ -9,12 +9,14 @@ from pathlib import Path, PurePosixPath
 
 import h5py
 
+from ..storage.formats import is_ours
 from ..storage.tables import is_workbook, read_limited, refuse_large
 from . import read_labone, read_teraview
 from .dotthz import measurements, read_dotthz
 from .hdf5_files import SIGNATURE, attribute, open_foreign
 from .read_arrays import read_stack
 from .read_numbers import best_reading
+from .read_runs import read_run_traces
 from .read_text import read_text
 from .repeats import with_means
 from .time_axes import check_options
@@ -37,6 +39,8 @@ def read_traces(path: str | Path, options: ReadOptions | None = None) -> TraceFi
     path = Path(path)
     source = Source(path.resolve().name, options or ReadOptions())
     check_options(source.options)
+    if is_ours(path, "run"):
+        return read_run_traces(path)
     if path.is_dir():
         kind, traces = "folder", _read_members(_folder(path, source), source)
     elif path.is_file() and h5py.is_hdf5(path):
@@ -55,7 +59,8 @@ def read_traces(path: str | Path, options: ReadOptions | None = None) -> TraceFi
 def _read_hdf5(content: Path | bytes, source: Source) -> tuple[str, list[Trace]]:
     with open_foreign(content, source.name) as file:
         if str(mark := attribute(file, "format")).startswith("thzbench "):
-            raise NoTraceError(f"{source.name} is a {mark} file, not a time trace.")
+            remedy = "Runs are read one by one" if mark == "thzbench run" else "It has no traces"
+            raise ValueError(f"{source.name} is a {mark} file. {remedy}.")
         if read_teraview.ROOT in file:
             return "TeraView project", read_teraview.read_teraview(file, source)
         if measurements(file):

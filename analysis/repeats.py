@@ -40,6 +40,8 @@ def with_means(traces: Sequence[Trace], source: Source, *, is_stack: bool) -> li
     # A lone mean needs no more of a name, unless that name tells its role from the others'.
     if len(means) == 1 and all(trace.role == means[0].role for trace in traces):
         means = [replace(means[0], column="mean")]
+    taken = {trace.name for trace in traces}
+    means = [replace(m, column=f"{m.column} (aligned)") if m.name in taken else m for m in means]
     return [replace(trace, repeat=trace in used) for trace in traces] + means
 
 
@@ -78,7 +80,7 @@ def _shared_axis(members: list[Trace]) -> Floats:
     start_ps = max(t.time_ps[0] for t in members if t.time_ps[0] <= time_ps[0] + margin_ps)
     stop_ps = min(t.time_ps[-1] for t in members if t.time_ps[-1] >= time_ps[-1] - margin_ps)
     slack_ps = 1e-3 * np.ptp(time_ps) / len(time_ps)
-    return time_ps[(time_ps >= start_ps - slack_ps) & (time_ps <= stop_ps + slack_ps)]
+    return np.extract((time_ps >= start_ps - slack_ps) & (time_ps <= stop_ps + slack_ps), time_ps)
 
 
 def _on_axis(trace: Trace, time_ps: Floats) -> Floats:

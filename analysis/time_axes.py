@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..signals.passes import find_passes, in_order, worst_backstep
-from ..signals.slab import LIGHT_MM_PER_PS
+from ..signals.slab_model import LIGHT_MM_PER_PS
 from ..signals.spectra import Floats, assess, spectrum
 from ..storage.tables import column_key
 from .traces import MAX_SAMPLES, MAX_TRACES, MIN_SAMPLES, ReadOptions, Source, Trace

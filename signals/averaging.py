@@ -27,6 +27,16 @@ class Average:
     amplitudes: Floats
     aligned: Floats
 
+    @property
+    def delay_error_ps(self) -> float:
+        """The standard error of the mean's place in time. Slow drift does not average down."""
+        delays_ps, count = self.delays_ps, len(self.delays_ps)
+        if not delays_ps.any():
+            return 0.0
+        # One minus the correlation of neighbours, which sets how many count as independent.
+        unlike = min(1.0, np.mean(np.diff(delays_ps) ** 2) / (2 * delays_ps.var(ddof=1)))
+        return float(delays_ps.std(ddof=1) / np.sqrt(max(1, count * unlike / (2 - unlike))))
+
 
 def average_repeats(time_ps: Floats, fields: Floats) -> Average:
     """Align ``fields[repeat, time]`` to a fraction of a sample, then average them.

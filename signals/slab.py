@@ -1,12 +1,4 @@
-"""The complex index of a flat slab, from a pulse through it and one through air.
-
-At normal incidence, with N = n + iκ and β = ωd/c, the slab transmits, against the same path in air,
-
-    T = 4N / (N + 1)² · exp(i(N - 1)β) · Σ wₖ qᵏ,    q = ((N - 1) / (N + 1))² · exp(2iNβ),
-
-where wₖ is the time gate's weight when echo k arrives. A gate that closes before the first echo
-leaves only k = 0. The logarithm of T, its phase unwrapped, is solved for N at each frequency.
-"""
+"""The complex index of a flat slab, from a pulse through it and one through air."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -16,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import fft, ndimage
 
 from .averaging import Average
+from .slab_model import LIGHT_MM_PER_PS, solve_index
 from .spectra import (
     Complexes,
     Floats,
@@ -28,7 +21,6 @@ from .spectra import (
     transform_at,
 )
 
-LIGHT_MM_PER_PS = 0.299792458
 TRUSTED_ABOVE_FLOOR_DB = 20.0
 Echoes = Literal["auto", "gate", "model"]
 
@@ -170,7 +162,7 @@ class Slab:
         arrivals_ps = self._arrivals_ps[0] + round_trip_ps * np.arange(min(count, _MOST_ECHOES) + 1)
         weights = self.windows[0].weights(arrivals_ps) if count <= _MOST_ECHOES else None
         beta = 2 * np.pi * frequency_thz * thickness_mm / LIGHT_MM_PER_PS
-        return _solve_index(self._log_transmission(frequency_thz, ratio), beta, weights)
+        return solve_index(self._log_transmission(frequency_thz, ratio), beta, weights)
 
     def _trusted_band(self) -> tuple[float, float] | None:
         bridged = ndimage.grey_closing(self._margin, 1 + round(0.1 / self._step_thz))
@@ -194,11 +186,12 @@ class Slab:
         for trace, window in zip(self._traces, self.windows, strict=True):
             if len(trace.aligned) > 1:
                 repeats = transform_at(trace.time_ps, trace.aligned, frequency, window)
-                # Drift was taken out of the mean's shape, but it still blurs the mean's delay.
-                drift = 2j * np.pi * np.outer(trace.delays_ps, frequency)
-                changes = (repeats / repeats.mean(axis=0) + drift) / slope
+                changes = repeats / repeats.mean(axis=0) / slope
                 parts = np.array([changes.real, changes.imag])
                 variances.append(parts.var(axis=1, ddof=1) / len(repeats))
+                # Drift was taken out of the mean's shape, but it still blurs the mean's delay.
+                drift = 2j * np.pi * frequency * trace.delay_error_ps / slope
+                variances.append(np.array([drift.real, drift.imag]) ** 2)
         sigmas = np.sqrt(sum(variances)) if variances else np.full((2, len(wanted)), np.nan)
         low_thz, high_thz = self.trusted_band_thz or (np.inf, 0)
         trusted = (low_thz <= wanted) & (wanted <= high_thz) & np.isfinite(index)
@@ -239,37 +232,6 @@ def refine_thickness(sample: Average, reference: Average, thickness_mm: float) -
         )
     bounds = (trials_mm[best - 1], trials_mm[best + 1])
     return float(minimize_scalar(slab.roughness, bounds=bounds, method="bounded").x)
-
-
-def _solve_index(
-    log_measured: Complexes, beta: Floats, echo_weights: Floats | None
-) -> tuple[Complexes, Complexes]:
-    """Newton's method for N, NaN where it fails, and the slope of ln T there.
-
-    Without ``echo_weights`` every echo counts in full.
-    """
-
-    def log_model(index: Complexes) -> Complexes:
-        q = ((index - 1) / (index + 1)) ** 2 * np.exp(2j * index * beta)
-        echoes = 1 / (1 - q) if echo_weights is None else np.polyval(echo_weights[::-1], q)
-        return np.asarray(np.log(4 * index / (index + 1) ** 2 * echoes) + 1j * (index - 1) * beta)
-
-    index = np.maximum(1 + log_measured.imag / beta, 1) + 0j
-    if echo_weights is None:
-        # In a film far thinner than the wavelength, 1/T = exp(iβ)·(1 - iβ(N² + 1)/2).
-        film = np.sqrt(2j * (np.exp(-log_measured - 1j * beta) - 1) / beta - 1)
-        index = np.where(np.abs(film) * beta < 0.5, film, index)
-    with np.errstate(all="ignore"):
-        for _ in range(60):
-            value = log_model(index)
-            slope = (log_model(index + 1e-6) - value) / 1e-6
-            step = (log_measured - value) / slope
-            # A step that turned an echo's phase by much could land on another solution.
-            index = index + step / np.maximum(1, np.abs(step) * beta / 0.3)
-            if not (np.abs(step) > 1e-9).any():
-                break
-        solved = (np.abs(log_model(index) - log_measured) < 1e-6) & (index.real > 0)
-    return np.where(solved, index, complex(np.nan, np.nan)), slope
 
 
 def _delay_ps(sample: Average, reference: Average) -> float:

@@ -5,6 +5,7 @@ That is the conjugate of numpy's forward transform; it is taken here and nowhere
 absolute: traces on different axes can be divided one by the other as they come.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -142,12 +143,19 @@ def transform_at(
             f"The trace's step reaches {nyquist_thz:.3g} THz, but {frequencies.max():.3g} THz is "
             "asked for. Measure with a finer step."
         )
-    inside = window.weights(time_ps) > 0
-    time_ps, terms = time_ps[inside], terms[..., inside]
-    blocks = np.array_split(frequencies, 1 + frequencies.size * time_ps.size // 2**20)
-    return np.concatenate(
-        [terms @ np.exp(2j * np.pi * np.outer(time_ps, block)) for block in blocks], axis=-1
-    )
+    # In rows of equal length, the phase is a row's start plus a place in the row: few exponentials.
+    inside = np.flatnonzero(window.weights(time_ps) > 0)
+    width = 1 + math.isqrt(len(inside))
+    rows = np.zeros((*terms.shape[:-1], width, width))
+    rows.reshape(*terms.shape[:-1], -1)[..., : len(inside)] = terms[..., inside]
+    offsets_ps = (time_ps[-1] - time_ps[0]) / (len(time_ps) - 1) * np.arange(width)
+    starts_ps = time_ps[inside[:1]].sum() + width * offsets_ps
+    blocks = np.array_split(frequencies, 1 + frequencies.size * rows.size // width // 2**21)
+    sums = []
+    for block in blocks:
+        within = rows @ np.exp(2j * np.pi * np.outer(offsets_ps, block))
+        sums.append((within * np.exp(2j * np.pi * np.outer(starts_ps, block))).sum(axis=-2))
+    return np.concatenate(sums, axis=-1)
 
 
 def assess(spectrum: Spectrum) -> Quality:

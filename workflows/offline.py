@@ -1,18 +1,19 @@
 """Analyse and convert time traces, ours or any lab's. Needs no instruments, and loads no torch."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from ..analysis.dotthz import write_dotthz
 from ..analysis.material_analysis import MaterialResult, analyse_slab, pick_reference, pick_sample
+from ..analysis.read_runs import read_run_traces
 from ..analysis.read_traces import read_traces
 from ..analysis.spectrum_analysis import SpectrumResult, analyse_spectra
 from ..analysis.traces import ReadOptions
 from ..analysis.write_csv import write_spectra, write_traces
 from ..signals.slab import Echoes
-from ..storage.formats import refuse_existing
+from ..storage.formats import is_ours, refuse_existing
 
 
 def spectrum(
@@ -81,9 +82,14 @@ def material(
     if echoes not in ("auto", "gate", "model"):
         raise ValueError(f"--echoes is {echoes!r}. Give auto, gate or model.")
     _check_outputs(output, (".csv",), report)
-    samples = references = read_traces(file, ReadOptions(time_unit, ps_per_unit, pixel))
-    if reference is not None and Path(reference).resolve() != Path(file).resolve():
-        references = read_traces(reference, ReadOptions(time_unit, ps_per_unit))
+    options = ReadOptions(time_unit, ps_per_unit, pixel)
+    if reference is None or Path(reference).resolve() == Path(file).resolve():
+        samples = references = read_traces(file, options)
+    elif is_ours(Path(file), "run") and is_ours(Path(reference), "run"):
+        samples = references = read_run_traces(Path(file), Path(reference))
+    else:
+        samples = read_traces(file, options)
+        references = read_traces(reference, replace(options, pixel=None))
     sample = pick_sample(samples, measurement, column)
     result = analyse_slab(
         (samples, sample),
