@@ -24,7 +24,7 @@ from .layers import (
     trainable_layers,
 )
 from .objects import rebin
-from .scenes import Judge, augment, compose, make_key
+from .scenes import Judge, augment, compose, make_key, split_classes
 from .training import Session, Step, optimise
 
 # A pixel wraps this far past a full wave, so that it does not chatter between thick and thin.
@@ -93,18 +93,6 @@ def flat_camera(recipe: CameraRecipe, class_names: Sequence[str]) -> Design:
         height_step_mm=layers.height_step_mm,
     )
     return replace(design, heights_mm=design.heights_mm + math.pi / _radians_per_mm(design))
-
-
-def split_classes(dataset: Dataset, readout: CameraReadout) -> tuple[NDArray[np.int64], ...]:
-    """The indices of the pictures to be imaged, and of those to be erased."""
-    is_target = np.isin(dataset.labels, readout.target_classes)
-    is_other = ~is_target & (np.isin(dataset.labels, readout.classes) | (not readout.classes))
-    if not (is_target.any() and is_other.any()):
-        raise ValueError(
-            "A camera needs pictures of a target class and of another class. "
-            "Check target_classes, and give more pictures."
-        )
-    return np.flatnonzero(is_target), np.flatnonzero(is_other)
 
 
 class CameraTask:

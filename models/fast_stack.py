@@ -8,10 +8,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from .folded import FoldedGap, fold, multiply, spread, unfold
+from .folded import FoldedGap, Scratch, fold, multiply, unfold
 
-# Samples of a layer, over all objects of a chunk: about what a core's cache holds.
-_CHUNK_SAMPLES = 90_000
+# Enough work to a call to hide its overhead, and little enough to stay in a core's cache.
+_CHUNK_OBJECTS = 6
+_CHUNK_SAMPLES = 240_000
 
 
 @dataclass(frozen=True)
@@ -83,44 +84,51 @@ class _Intensity(torch.autograd.Function):
         ctx: Any, masks: Tensor, amplitudes: Tensor, shifts_mm: NDArray[np.float64], stack: Stack
     ) -> Tensor:
         count, side = len(amplitudes), masks.shape[-1]
-        fitting = count if masks.is_cuda else max(1, _CHUNK_SAMPLES // side**2)
+        fitting = count if masks.is_cuda else min(_CHUNK_OBJECTS, _CHUNK_SAMPLES // side**2 or 1)
         chunk = max(size for size in range(1, fitting + 1) if count % size == 0)
         sides = [amplitudes.shape[-1], *[side] * len(masks), stack.output_side]
         amplitudes = amplitudes.to(stack.dtype)
         gaps = _gaps(stack, sides, shifts_mm, chunk, amplitudes, back=False)
         parts = torch.view_as_real(masks).permute(3, 0, 1, 2).to(stack.dtype)
         layers = [
-            layer.expand(-1, -1, -1, -1, chunk, -1).contiguous()
+            layer.expand(-1, -1, -1, -1, chunk, -1).contiguous().unbind()
             for layer in fold(parts).split(1, 4)
         ]
         output = masks.real.new_empty(count, stack.output_side, stack.output_side)
-        arrivals = []
+        arrivals, scratch = [], Scratch(amplitudes)
         for objects, result in zip(amplitudes.split(chunk), output.split(chunk), strict=True):
-            fields = [gaps[0](fold(objects[None]))]
+            fields = [gaps[0](fold(objects[None]), scratch, keep=True)]
             for layer, gap in zip(layers, gaps[1:], strict=True):
-                fields.append(gap(multiply(fields[-1], layer)))
+                leaving = multiply(fields[-1], layer, scratch(*fields[-1].shape))
+                fields.append(gap(leaving, scratch, keep=True))
             real, imaginary = fields[-1].to(output.dtype).split(1)
             result[:] = unfold(real.square().addcmul_(imaginary, imaginary), stack.output_side)[0]
             if ctx.needs_input_grad[0]:
                 arrivals.append(fields)
-        ctx.state = stack, sides, shifts_mm, chunk, layers, arrivals
+        ctx.state = stack, sides, shifts_mm, chunk, layers, arrivals, scratch
         return output
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
-        """Send the conjugate error back through the stack; each layer meets it with its own light."""
-        stack, sides, shifts_mm, chunk, layers, arrivals = ctx.state
+        """Send the conjugate error back; at each layer it meets the light that arrived."""
+        stack, sides, shifts_mm, chunk, layers, arrivals, scratch = ctx.state
         errors = gradient.to(stack.dtype)
         gaps = _gaps(stack, sides, shifts_mm, chunk, errors, back=True)
-        totals = gradient.new_zeros(len(layers), *layers[0].shape)
+        shape = arrivals[0][0].shape
+        # Summing in bfloat16 adds little to the rounding that each term has already.
+        totals = [errors.new_zeros(shape) for _ in layers]
         for error, fields in zip(errors.split(chunk), arrivals, strict=True):
             field = fields[-1] * fold(error[None])
             field[1].neg_()
             for layer in reversed(range(len(layers))):
-                field = gaps[layer](field)
-                totals[layer] += multiply(field, fields[layer])
+                field = gaps[layer](field, scratch, keep=False)
+                total, (real, imaginary) = totals[layer], fields[layer]
+                total.addcmul_(field, real)
+                total[0].addcmul_(field[1], imaginary, value=-1)
+                total[1].addcmul_(field[0], imaginary)
                 if layer:
-                    field = multiply(field, layers[layer])
-        real, imaginary = 2 * unfold(totals.sum(-2).permute(1, 2, 3, 4, 0, 5), sides[1])
+                    field = multiply(field, layers[layer], scratch(*shape))
+        summed = torch.cat([total.sum(-2, keepdim=True) for total in totals], dim=-2)
+        real, imaginary = 2 * unfold(summed, sides[1]).to(gradient.dtype)
         return torch.complex(real, -imaginary), None, None, None

@@ -9,6 +9,7 @@ count outward from the axis. A grid with a middle sample holds it in both halves
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -37,22 +38,42 @@ def unfold(folded: Tensor, side: int) -> Tensor:
     return torch.cat([parts[:, 1].flip(-2), parts[:, 0, ..., shared:, :]], dim=-2)
 
 
-def multiply(field: Tensor, factor: Tensor, axis: int = 0) -> Tensor:
-    """The complex product of tensors whose real and imaginary parts lie along ``axis``."""
-    product = field * factor[0]
-    real, imaginary = field.split(1, axis)
-    product.narrow(axis, 0, 1).addcmul_(imaginary, factor[1], value=-1)
-    product.narrow(axis, 1, 1).addcmul_(real, factor[1])
-    return product
+class Scratch:
+    """Two buffers handed out in turn, so that every step writes to memory that is still cached."""
+
+    def __init__(self, like: Tensor) -> None:
+        self._buffers = [like.new_empty(0), like.new_empty(0)]
+        self._views: dict[tuple[int, ...], Tensor] = {}
+        self._turn = 0
+
+    def __call__(self, *shape: int) -> Tensor:
+        """A tensor that stays valid until the call after next."""
+        turn = self._turn = 1 - self._turn
+        if (turn, *shape) not in self._views:
+            size = math.prod(shape)
+            if size > len(self._buffers[turn]):
+                self._buffers[turn] = self._buffers[turn].new_empty(size)
+                self._views.clear()
+            self._views[turn, *shape] = self._buffers[turn][:size].view(shape)
+        return self._views[turn, *shape]
 
 
-def spread(factor: Tensor, objects: int, dtype: torch.dtype) -> Tensor:
-    """Repeat a complex ``[..., y, x]`` for each object, as ``[2, ..., y, object, x]``.
+def multiply(field: Tensor, factor: Sequence[Tensor], out: Tensor, axis: int = 0) -> Tensor:
+    """The complex product with ``factor``, of a field whose two parts lie along ``axis``."""
+    torch.mul(field, factor[0], out=out)
+    (real, imaginary), (out_real, out_imaginary) = field.unbind(axis), out.unbind(axis)
+    out_real.addcmul_(imaginary, factor[1], value=-1)
+    out_imaginary.addcmul_(real, factor[1])
+    return out
+
+
+def spread(factor: Tensor, objects: int, like: Tensor) -> tuple[Tensor, ...]:
+    """The two parts of a complex ``[y, x]``, each repeated as ``[y, object, x]``.
 
     Broadcasting would leave inner loops too short for the vector unit.
     """
-    parts = torch.stack([factor.real, factor.imag]).to(dtype).unsqueeze(-2)
-    return parts.expand(*parts.shape[:-2], objects, -1).contiguous()
+    parts = torch.stack([factor.real, factor.imag]).to(like).unsqueeze(-2)
+    return parts.expand(*parts.shape[:-2], objects, -1).contiguous().unbind()
 
 
 @dataclass(frozen=True)
@@ -69,8 +90,10 @@ class _Transforms:
 class FoldedGap:
     source: _Transforms
     target: _Transforms
-    transfer: Tensor
-    turns: tuple[Tensor, Tensor] | None  # A lateral shift turns cosines into sines, in y and in x.
+    transfer: Sequence[Tensor]
+    # A lateral shift turns each cosine partly into its sine.
+    y_turn: Sequence[Tensor] | None
+    x_turn: Sequence[Tensor] | None
 
     @classmethod
     def build(
@@ -95,40 +118,59 @@ class FoldedGap:
         if dz:
             kz = ((2 * math.pi / wavelength_mm) ** 2 - k[:, None] ** 2 - k**2).clamp(min=0).sqrt()
             transfer = transfer * torch.complex(torch.cos(kz * dz), torch.sin(kz * dz))
-        turns = None
-        if dx or dy:
-            y_turn = torch.exp(-1j * k * dy)[:, None].expand(-1, source.from_y.shape[-1])
-            x_turn = torch.exp(-1j * k * dx).expand(target.to_y.shape[-2], -1)
-            turns = tuple(spread(t.to(like.device), objects, like.dtype) for t in (y_turn, x_turn))
-        return cls(source, target, spread(transfer.to(like.device), objects, like.dtype), turns)
+        y_turn = x_turn = None
+        if dy:
+            turn = torch.exp(-1j * dy * k)[:, None].expand(-1, source.from_y.shape[-1])
+            y_turn = spread(turn, objects, like)
+        if dx:
+            x_turn = spread(
+                torch.exp(-1j * dx * k).expand(target.to_y.shape[-2], -1), objects, like
+            )
+        return cls(source, target, spread(transfer, objects, like), y_turn, x_turn)
 
-    def __call__(self, field: Tensor) -> Tensor:
-        """Propagate a folded field, which may lack its imaginary part."""
-        parts, objects, count = len(field), field.shape[-2], self.transfer.shape[-1]
-        field = _butterflies(field).view(4 * parts, field.shape[3], -1)
-        field = torch.bmm(self.source.from_y[: 4 * parts], field)
-        if self.turns:
-            field = multiply(field.view(parts, 2, 2, count, objects, -1), self.turns[0], axis=1)
-        field = torch.bmm(
-            field.view(4 * parts, count * objects, -1), self.source.from_x[: 4 * parts]
+    def __call__(self, field: Tensor, scratch: Scratch, *, keep: bool) -> Tensor:
+        """Propagate a folded field, which may lack its imaginary part.
+
+        The result lies in ``scratch`` unless it is to be kept.
+        """
+        parts, _, _, before, objects, _ = field.shape
+        batch, (_, after, count) = 4 * parts, self.target.to_y.shape
+        field = _butterfly(field, 1, scratch(*field.shape))
+        field = _butterfly(field, 2, scratch(*field.shape)).view(batch, before, -1)
+        field = _product(self.source.from_y[:batch], field, scratch)
+        if self.y_turn:
+            field = field.view(parts, 2, 2, count, objects, before)
+            field = multiply(field, self.y_turn, scratch(*field.shape), axis=1)
+        field = _product(field.view(batch, -1, before), self.source.from_x[:batch], scratch)
+        field, spectrum = (
+            field.view(parts, 4, count, objects, count),
+            scratch(2, 4, count, objects, count),
         )
-        field = field.view(parts, 4, count, objects, count)
-        field = multiply(field, self.transfer) if parts == 2 else field * self.transfer[:, None]
-        field = torch.bmm(self.target.to_y, field.view(8, count, -1))
-        half = field.shape[1]
-        if self.turns:
-            field = multiply(field.view(2, 2, 2, half, objects, count), self.turns[1], axis=2)
-        field = torch.bmm(field.view(8, half * objects, count), self.target.to_x)
-        return _butterflies(field.view(2, 2, 2, half, objects, half))
+        if parts == 2:
+            multiply(field, self.transfer, spectrum)
+        else:
+            for factor, part in zip(self.transfer, spectrum, strict=True):
+                torch.mul(field[0], factor, out=part)
+        field = _product(self.target.to_y, spectrum.view(8, count, -1), scratch)
+        if self.x_turn:
+            field = field.view(2, 2, 2, after, objects, count)
+            field = multiply(field, self.x_turn, scratch(*field.shape), axis=2)
+        field = _product(field.view(8, -1, count), self.target.to_x, scratch)
+        shape = (2, 2, 2, after, objects, after)
+        field = _butterfly(field.view(shape), 1, scratch(*shape))
+        return _butterfly(field, 2, field.new_empty(shape) if keep else scratch(*shape))
 
 
-def _butterflies(field: Tensor) -> Tensor:
-    """Exchange the two halves of each axis for their sum and difference."""
-    for axis in (1, 2):
-        halves, field = field.unbind(axis), torch.empty_like(field)
-        torch.add(*halves, out=field.select(axis, 0))
-        torch.sub(*halves, out=field.select(axis, 1))
-    return field
+def _product(left: Tensor, right: Tensor, scratch: Scratch) -> Tensor:
+    return torch.bmm(left, right, out=scratch(*left.shape[:2], right.shape[2]))
+
+
+def _butterfly(field: Tensor, axis: int, out: Tensor) -> Tensor:
+    """Exchange the two halves along an axis for their sum and their difference."""
+    (first, second), (total, difference) = field.unbind(axis), out.unbind(axis)
+    torch.add(first, second, out=total)
+    torch.sub(first, second, out=difference)
+    return out
 
 
 @lru_cache(maxsize=64)

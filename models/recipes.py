@@ -10,8 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from ..storage.datasets import DatasetName
 from ..storage.materials import Material, load_material
+from ..storage.recipe_files import find_recipe
 
-SHIPPED = Path(__file__).parent / "recipe_files"
 Positive = Annotated[float, Field(gt=0)]
 NotNegative = Annotated[float, Field(ge=0)]
 Count = Annotated[int, Field(ge=1, strict=True)]
@@ -66,21 +66,6 @@ class Recipe(Settings):
         if self.material.table:
             settings["material"] = {"table": self.material.table}
         return "".join(f"{key} = {_to_toml(value)}\n" for key, value in settings.items())
-
-
-def shipped_recipes() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(SHIPPED.glob("*.toml"))}
-
-
-def find_recipe(name_or_path: str | Path) -> Path:
-    path, shipped = Path(name_or_path), shipped_recipes()
-    if path.is_file():
-        return path
-    if str(name_or_path).lower() not in shipped:
-        raise FileNotFoundError(
-            f"There is no recipe {name_or_path}. Give a TOML file or one of: {', '.join(shipped)}."
-        )
-    return shipped[str(name_or_path).lower()]
 
 
 def load_recipe(name_or_path: str | Path, overrides: Iterable[str] = ()) -> Recipe:

@@ -8,10 +8,24 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from ..storage.camera_readout import CameraReadout
+from ..storage.datasets import Dataset
 from ..storage.designs import Design, ObjectFormat
 from .camera import camera_readout
 from .camera_recipe import Augmentation, Output
 from .objects import rebin, to_features
+
+
+def split_classes(dataset: Dataset, readout: CameraReadout) -> tuple[NDArray[np.int64], ...]:
+    """The indices of the pictures to be imaged, and of those to be erased."""
+    is_target = np.isin(dataset.labels, readout.target_classes)
+    is_other = ~is_target & (np.isin(dataset.labels, readout.classes) | (not readout.classes))
+    if not (is_target.any() and is_other.any()):
+        raise ValueError(
+            "A camera needs pictures of a target class and of another class. "
+            "Check target_classes, and give more pictures."
+        )
+    return np.flatnonzero(is_target), np.flatnonzero(is_other)
 
 
 def augment(

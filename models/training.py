@@ -3,15 +3,18 @@
 import json
 import math
 import os
+import sys
 import time
 import zipfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, distributed
 
 from .recipes import Stage
@@ -60,14 +63,14 @@ class Session:
 
     Attributes:
         checkpoints: A folder. A run that finds its own checkpoint there goes on from it.
-        log: Gains a row of validation scores now and then.
+        spent_s: Gains each stage's wall and CPU seconds, those before a resume included.
     """
 
     seed: int = 0
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     checkpoints: Path | None = None
     progress: Progress | None = None
-    log: list[dict[str, float | str]] = field(default_factory=list)
+    spent_s: list[tuple[float, float]] = field(default_factory=list)
 
 
 def optimise(
@@ -90,10 +93,38 @@ def one_cycle(progress: float) -> float:
     return math.cos(math.pi / 2 * (progress - _RISING_SHARE) / (1 - _RISING_SHARE)) ** 2
 
 
+@contextmanager
+def training_device(name: str = "auto") -> Iterator[torch.device]:
+    """Pick a CUDA device when there is one, and join the other processes under torchrun."""
+    if name not in ("auto", "cpu", "cuda"):
+        raise ValueError(f"There is no device {name}. Choose auto, cpu or cuda.")
+    if name == "cuda" and not torch.cuda.is_available():
+        raise ValueError("This torch sees no CUDA device. Install a CUDA build, or use the cpu.")
+    device = torch.device("cpu")
+    if name != "cpu" and torch.cuda.is_available():
+        device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+        torch.cuda.set_device(device)
+    if not distributed.is_available() or not distributed.is_torchelastic_launched():
+        yield device
+        return
+    if sys.platform == "linux" and os.environ["LOCAL_WORLD_SIZE"] == os.environ["WORLD_SIZE"]:
+        os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")  # One machine needs no open port.
+    nccl = device.type == "cuda" and distributed.is_nccl_available()
+    distributed.init_process_group("nccl" if nccl else "gloo")
+    try:
+        yield device
+    finally:
+        distributed.destroy_process_group()
+
+
 def rank_and_processes() -> tuple[int, int]:
     if distributed.is_available() and distributed.is_initialized():
         return distributed.get_rank(), distributed.get_world_size()
     return 0, 1
+
+
+def _clocks_s() -> NDArray[np.float64]:
+    return np.array([time.monotonic(), time.process_time()])
 
 
 class _StageRun:
@@ -114,7 +145,7 @@ class _StageRun:
         )
         self.best = [tensor.detach().clone() for tensor in self.parameters]
         self.history: list[dict[str, float]] = []
-        self.done = 0
+        self.done, self.spent_s = 0, np.zeros(2)
         self.rank, self.processes = rank_and_processes()
         self.path = session.checkpoints and session.checkpoints / f"{name.replace(' ', '-')}.npz"
 
@@ -124,9 +155,11 @@ class _StageRun:
         steps, saved_s = self.stage.steps, time.monotonic()
         validate_every = math.ceil(steps / _VALIDATIONS_A_STAGE)
         while self.done < steps:
+            started_s = _clocks_s()
             self._step()
             if self.done % validate_every == 0 or self.done == steps:
                 self._validate()
+            self.spent_s += _clocks_s() - started_s
             due = self.done == steps or time.monotonic() - saved_s > _CHECKPOINT_EVERY_S
             if self.path and due and self.rank == 0:
                 self._save(self.path)
@@ -136,9 +169,8 @@ class _StageRun:
         with torch.no_grad():
             for tensor, best in zip(self.parameters, self.best, strict=True):
                 tensor.copy_(best)
-        self.session.log.extend({"stage": self.name, **row} for row in self.history)
-        best_row = min(self.history, key=lambda row: row["loss"])
-        return {key: value for key, value in best_row.items() if key != "step"}
+        self.session.spent_s.append((float(self.spent_s[0]), float(self.spent_s[1])))
+        return min(self.history, key=lambda row: row["loss"])
 
     def _step(self) -> None:
         progress = self.done / self.stage.steps
@@ -165,7 +197,7 @@ class _StageRun:
             scores = {key: float(value) for key, value in self.task.validate(self.index).items()}
         if all(scores["loss"] < row["loss"] for row in self.history):
             self.best = [tensor.detach().clone() for tensor in self.parameters]
-        self.history.append({"step": self.done, **scores})
+        self.history.append(scores)
 
     def _save(self, path: Path) -> None:
         tensors = {}
@@ -174,7 +206,8 @@ class _StageRun:
             tensors |= {f"{place}.{key}": item.numpy(force=True) for key, item in state.items()}
         partial = path.with_suffix(".part")
         with partial.open("wb") as file:
-            np.savez(file, done=self.done, history=json.dumps(self.history), **tensors)
+            history = json.dumps(self.history)
+            np.savez(file, done=self.done, spent_s=self.spent_s, history=history, **tensors)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
@@ -184,6 +217,7 @@ class _StageRun:
             with path.open("rb") as raw, np.load(raw, allow_pickle=False) as file:
                 saved = dict(file)
             self.done, self.history = int(saved["done"]), json.loads(str(saved["history"]))
+            self.spent_s = saved["spent_s"]
         except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
             raise ValueError(f"{path} is damaged. Delete it to repeat that stage.") from error
         for place, tensor in enumerate(self.parameters):

@@ -1,0 +1,142 @@
+"""The commands for designs: designs, train, evaluate and export."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .options import AsJson, Data
+from .output import progress_bar, show
+
+commands = typer.Typer()
+
+Design = Annotated[str, typer.Argument(metavar="DESIGN", help="A design file or a shipped name.")]
+
+
+@commands.command()
+def designs(
+    recipe: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Print this recipe, to start your own from.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the shipped designs and recipes."""
+    from ..storage.recipe_files import find_recipe
+    from ..workflows import designing
+
+    if recipe:
+        text = find_recipe(recipe).read_text(encoding="utf-8-sig").rstrip()
+        show({"recipe": text}, as_json=as_json, text=text)
+        return
+    catalogue = designing.designs()
+    lines = []
+    for entry in catalogue.entries:
+        size = "{layers} × {pixels[0]}²".format(**entry) if "layers" in entry else "recipe only"
+        lines.append(f"{entry['name']:<23}{size:<13}{entry['description']}")
+    show(catalogue.summary(), as_json=as_json, text="\n".join(lines))
+
+
+@commands.command()
+def train(
+    recipe: Annotated[str, typer.Argument(metavar="RECIPE", help="A TOML file or a shipped name.")],
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="The new design.")],
+    data: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Idx files, or a folder of pictures for each class."),
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set", metavar="KEY=VALUE", help="Change the recipe, as in seed=1. Repeats."
+        ),
+    ] = None,
+    start: Annotated[
+        str | None, typer.Option("--from", metavar="DESIGN", help="Go on from this design.")
+    ] = None,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PART", help="With --from, train only layer3, say, or decoder."),
+    ] = None,
+    device: Annotated[str, typer.Option(metavar="auto|cpu|cuda", help="Where to train.")] = "auto",
+    as_json: AsJson = False,
+) -> None:
+    """Train a recipe. After a stop, the same command goes on from its checkpoint."""
+    from ..workflows import designing
+
+    with progress_bar() as progress:
+        outcome = designing.train(
+            recipe,
+            output,
+            data=data,
+            settings=settings or (),
+            start=start,
+            only=only or (),
+            device=device,
+            progress=progress,
+        )
+    if outcome.figures:  # Under torchrun, the first process speaks for all.
+        show(outcome.summary(), as_json=as_json)
+
+
+@commands.command()
+def evaluate(
+    design: Design,
+    data: Data = None,
+    sampling: Annotated[int, typer.Option(help="Samples along each side of a pixel.")] = 2,
+    limit: Annotated[
+        int | None, typer.Option(metavar="N", help="Score only the first N test pictures.")
+    ] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A page of galleries and curves (.html).")
+    ] = None,
+    against: Annotated[
+        list[str] | None,
+        typer.Option(metavar="DESIGN", help="Another camera for the misalignment plot. Repeats."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score a design on the test set."""
+    from ..workflows import designing
+
+    with progress_bar() as progress:
+        outcome = designing.evaluate(
+            design,
+            data=data,
+            sampling=sampling,
+            limit=limit,
+            report=report,
+            against=against or (),
+            progress=progress,
+        )
+    show(outcome.summary(), as_json=as_json)
+
+
+@commands.command()
+def export(
+    design: Design,
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="A new folder.")],
+    objects: Annotated[
+        list[str] | None,
+        typer.Option("--object", metavar="OBJECT", help="A stencil to print as well. Repeats."),
+    ] = None,
+    step_mm: Annotated[
+        float | None, typer.Option(help="The printer's height step, if not the design's.")
+    ] = None,
+    clearance_mm: Annotated[float, typer.Option(help="The play of a plate in its groove.")] = 0.1,
+    data: Data = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write STL files for the layers, the holder and any stencils."""
+    from ..workflows import designing
+
+    summary = designing.export(
+        design, output, objects=objects or (), step_mm=step_mm, clearance_mm=clearance_mm, data=data
+    ).summary()
+    lines = [
+        "{}  {:g} × {:g} × {:g} mm".format(output / part["file"], *part["size_mm"])
+        for part in summary["parts"]
+    ]
+    if summary["rounding_mm"]:
+        lines.append(f"Heights moved by up to {summary['rounding_mm']:g} mm to the printer's step.")
+    lines.append("Cover each frame, each aperture and a stencil's raised parts with foil.")
+    show(summary, as_json=as_json, text="\n".join(lines))

@@ -1,0 +1,270 @@
+"""Listing, training, scoring and printing designs."""
+
+import re
+import shutil
+import tomllib
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..storage.camera_readout import CameraReadout
+from ..storage.datasets import Dataset, DatasetName, Split, load_dataset
+from ..storage.designs import Design, ObjectFormat, load_design, save_design, shipped_designs
+from ..storage.formats import refuse_existing
+from ..storage.objects import load_specimen
+from ..storage.recipe_files import shipped_recipes
+
+Progress = Callable[[str, int, int], None]
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """One entry for each shipped design, and for each recipe that ships untrained."""
+
+    entries: Sequence[Mapping[str, Any]]
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "designs": [entry for entry in self.entries if "layers" in entry],
+            "recipes_only": [entry for entry in self.entries if "layers" not in entry],
+        }
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A design, with the figures and file names that a command gave for it."""
+
+    design: Design
+    figures: Mapping[str, Any]
+
+    def summary(self) -> dict[str, Any]:
+        return {"name": self.design.name, **self.figures}
+
+
+def designs() -> Catalogue:
+    """List the shipped designs with the scores that they carry, and the shipped recipes."""
+    entries: dict[str, dict[str, Any]] = {}
+    for name, path in shipped_recipes().items():
+        recipe = tomllib.loads(path.read_text(encoding="utf-8"))
+        entries[name] = {"name": name, "kind": recipe["kind"]}
+        entries[name]["description"] = recipe.get("description", "")
+    for name, path in shipped_designs().items():
+        design = load_design(path)
+        layers, rows, columns = design.heights_mm.shape
+        entries.setdefault(name, {"name": name, "kind": design.readout.kind, "description": ""})
+        entries[name] |= {"layers": layers, "pixels": [rows, columns], "scores": design.scores}
+    return Catalogue(list(entries.values()))
+
+
+def train(
+    recipe: str | Path,
+    output: str | Path,
+    *,
+    data: str | Path | None = None,
+    settings: Sequence[str] = (),
+    start: str | Path | Design | None = None,
+    only: Sequence[str] = (),
+    device: str = "auto",
+    progress: Progress | None = None,
+) -> Outcome:
+    """Train a recipe into a new design file. Called again after a stop, it goes on.
+
+    Args:
+        recipe: A TOML file or a shipped name.
+        data: A folder of idx files, or of one folder of pictures for each class.
+        settings: Changes to the recipe, such as ``target_classes=[5, 7]`` or ``seed=1``.
+        start: A design to go on from, such as one that `fit` adjusted to a bench.
+        only: With ``start``, the parts to train, such as ``layer3``. The others stay as printed.
+        device: ``auto``, ``cpu`` or ``cuda``.
+    """
+    output = Path(output)
+    refuse_existing(output)
+    if only and start is None:
+        raise ValueError("--only retrains part of a design. Name that design with --from.")
+
+    from ..models.camera_recipe import CameraRecipe
+    from ..models.camera_training import train_camera
+    from ..models.recipes import load_recipe
+    from ..models.spectral_recipe import SpectralRecipe
+    from ..models.spectral_training import train_classifier
+    from ..models.training import Session, rank_and_processes, training_device
+
+    plan = load_recipe(recipe, settings)
+    assert isinstance(plan, CameraRecipe | SpectralRecipe)
+    origin = None if start is None else _design(start)
+    if origin and origin.readout.kind != plan.kind:
+        raise ValueError(
+            f"{origin.name} is a {origin.readout.kind}, and {plan.name} a {plan.kind}."
+        )
+    only = tuple(part.strip().lower() for parts in only for part in parts.split(","))
+    form = plan.object_format if isinstance(plan, CameraRecipe) else plan.object.format()
+    sets = [_pictures(plan.dataset, split, data, form) for split in ("train", "validation")]
+    inputs = [
+        sets[0].pictures,
+        sets[0].labels,
+        *([origin.heights_mm, origin.gaps_mm] if origin else []),
+    ]
+    checksums = [zlib.crc32(np.ascontiguousarray(values).data) for values in inputs]
+    checkpoints = output.with_name(f"{output.name}.checkpoint")
+    with training_device(device) as chosen:
+        leads = rank_and_processes()[0] == 0
+        _claim(checkpoints, f"{plan.to_toml()}# {checksums} {only}\n", write=leads)
+        session = Session(plan.seed, chosen, checkpoints, progress)
+        if isinstance(plan, CameraRecipe):
+            design = train_camera(plan, sets[0], sets[1], session, start=origin, only=only)
+        else:
+            design = train_classifier(plan, sets[0], sets[1], session, start=origin, only=only)
+    wall_s, cpu_s = np.sum(session.spent_s, axis=0).tolist()
+    design = replace(
+        design, scores={**design.scores, "training_s": wall_s, "training_cpu_s": cpu_s}
+    )
+    if not leads:
+        return Outcome(design, {})
+    save_design(design, output)
+    shutil.rmtree(checkpoints)
+    return Outcome(design, {"file": str(output), "device": str(chosen), **design.scores})
+
+
+def evaluate(
+    design: str | Path | Design,
+    *,
+    data: str | Path | None = None,
+    sampling: int = 2,
+    limit: int | None = None,
+    report: str | Path | None = None,
+    against: Sequence[str | Path | Design] = (),
+    progress: Progress | None = None,
+) -> Outcome:
+    """Score a design on the test set of the data that it was trained on.
+
+    Args:
+        sampling: Samples along each side of a printed pixel.
+        limit: Score only this many of the first test pictures.
+        report: An HTML page to write, with galleries, efficiency and misalignment.
+        against: Cameras to draw beside this one under misalignment. The default is a shipped one
+            with the same layers that is vaccinated if this one is not, or the other way round.
+    """
+    design = _design(design)
+    if not 1 <= sampling <= 8 or (limit is not None and limit < 1):
+        raise ValueError("The sampling must be from 1 to 8, and the limit at least 1.")
+    if report and Path(report).suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"A report is a web page: give {Path(report).name} the ending .html.")
+    if against and not (report and isinstance(design.readout, CameraReadout)):
+        raise ValueError("--against adds to a camera's report. Give a camera and --report.")
+    others = [_design(other) for other in against]
+    dataset = _recipe(design).get("dataset", "mnist")
+    test_set = _pictures(dataset, "test", data, design.object_format)[:limit]
+    written = {"report": str(report)} if report else {}
+
+    if not isinstance(design.readout, CameraReadout):
+        from ..analysis.classifier_evaluation import write_classifier_report
+        from ..models.spectral_evaluation import evaluate_classifier
+
+        classified = evaluate_classifier(design, test_set, sampling=sampling, progress=progress)
+        if report:
+            write_classifier_report(design, classified, Path(report))
+        return Outcome(design, classified.summary() | written)
+
+    from ..models.camera_evaluation import evaluate_camera, misalignment_scores
+
+    evaluation = evaluate_camera(design, test_set, sampling=sampling, progress=progress)
+    if report:
+        from ..analysis.camera_evaluation import write_camera_report
+
+        curves = {}
+        for camera in [design, *(others or _counterparts(design))]:
+            label = f"{camera.name} ({'' if _vaccinated(camera) else 'not '}vaccinated)"
+            curves[f"{label} {len(curves) + 1}" if label in curves else label] = (
+                misalignment_scores(camera, test_set, sampling=sampling, progress=progress)
+            )
+        write_camera_report(design, evaluation, curves, Path(report))
+    return Outcome(design, evaluation.summary() | written)
+
+
+def export(
+    design: str | Path | Design,
+    output: str | Path,
+    *,
+    objects: Sequence[str | Path] = (),
+    step_mm: float | None = None,
+    clearance_mm: float = 0.1,
+    data: str | Path | None = None,
+) -> Outcome:
+    """Write STL files, in millimetres, for a design's layers, apertures, holder and stencils.
+
+    Args:
+        output: A new or empty folder.
+        objects: Pictures, or digits such as ``mnist:1``, to print as stencils.
+        step_mm: The printer's height step. The default is the design's own.
+        clearance_mm: How much wider than a plate its groove is.
+    """
+    design, output = _design(design), Path(output)
+    if output.exists() and (not output.is_dir() or any(output.iterdir())):
+        raise FileExistsError(f"{output} is not an empty folder, and nothing is overwritten.")
+    pictures = {}
+    for number, source in enumerate(objects, 1):
+        specimen = load_specimen(source, data=Path(data) if data else None)
+        if specimen.picture is None:
+            raise ValueError(f"{source} has no stencil. Give a picture or mnist:INDEX.")
+        plain_name = re.sub(r"\W+", "-", Path(specimen.name).stem)
+        pictures[f"object{number}-{plain_name}"] = specimen.picture
+
+    from ..models.printing import PrintJob
+
+    step_mm = design.height_step_mm if step_mm is None else step_mm
+    job = PrintJob(design, step_mm=step_mm, clearance_mm=clearance_mm)
+    output.mkdir(parents=True, exist_ok=True)
+    parts = []
+    for part in job.parts(pictures):
+        part.mesh.export(output / f"{part.name}.stl")
+        back_mm = None if part.back_mm is None else round(float(part.back_mm), 3)
+        size_mm = part.mesh.extents.round(3).tolist()
+        parts.append({"file": f"{part.name}.stl", "size_mm": size_mm, "back_mm": back_mm})
+    rounding_mm = round(float(np.abs(job.heights_mm - design.heights_mm).max()), 5)
+    figures = {"folder": str(output), "step_mm": step_mm, "rounding_mm": rounding_mm}
+    return Outcome(design, figures | {"parts": parts})
+
+
+def _design(design: str | Path | Design) -> Design:
+    return design if isinstance(design, Design) else load_design(design)
+
+
+def _recipe(design: Design) -> dict[str, Any]:
+    return tomllib.loads(design.recipe)
+
+
+def _pictures(
+    name: DatasetName, split: Split, folder: str | Path | None, form: ObjectFormat
+) -> Dataset:
+    return load_dataset(name, split, folder, side=max(28, form.item_features or form.features))
+
+
+def _vaccinated(design: Design) -> bool:
+    return any(_recipe(design).get("vaccination", {}).values())
+
+
+def _counterparts(design: Design) -> list[Design]:
+    def setting(other: Design) -> tuple[object, ...]:
+        return other.heights_mm.shape, other.readout, _recipe(other).get("dataset")
+
+    shipped = map(load_design, shipped_designs().values())
+    alike = (other for other in shipped if setting(other) == setting(design))
+    return [other for other in alike if _vaccinated(other) != _vaccinated(design)][:1]
+
+
+def _claim(checkpoints: Path, identity: str, *, write: bool) -> None:
+    """Make sure that any checkpoints in the folder are from this very training."""
+    label = checkpoints / "recipe.toml"
+    if any(checkpoints.glob("*.npz")):
+        if not label.is_file() or label.read_text(encoding="utf-8") != identity:
+            raise FileExistsError(
+                f"{checkpoints} is from a training with another recipe or other data. "
+                "Repeat that command to finish it, delete the folder, or pick another output."
+            )
+    elif write:
+        checkpoints.mkdir(parents=True, exist_ok=True)
+        label.write_text(identity, encoding="utf-8")
