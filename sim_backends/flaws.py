@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..models.assembly import Assembly
+from ..storage.as_built import as_drawn
 from ..storage.designs import Design
 from .truth import Truth
 
@@ -20,6 +21,8 @@ BEAM_TILT_SIGMA_RAD = 0.001
 
 def as_built(design: Design, truth: Truth) -> tuple[Design, Assembly]:
     """The layers as printed, and where they sit. A given value replaces a seeded one."""
+    # What a fit found is the analyst's belief. The bench has its own truth.
+    design = as_drawn(design)
     layers = len(design.heights_mm)
     _check_fits(design, truth)
     given, random = truth.values, np.random.default_rng([truth.seed, 1])
