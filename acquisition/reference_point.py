@@ -21,6 +21,8 @@ DARK_FRACTION = 0.25
 BRIGHTER_FACTOR = 1.1
 CHANGED_POWER = 0.2
 CHANGED_READING = 0.03
+# Between two visits of one session, this many times that change is more than drift.
+JUMP = 2.5
 SIGMAS = 5
 # With no calibrated floor, noise is taken to stay under this many standard errors of a visit.
 NOISE_IN_ERRORS = 20
@@ -70,6 +72,8 @@ class ReferencePoint:
         assert self.last is not None
         visit = self._read(self.last.x_mm, self.last.y_mm)
         self._require_signal(self.last.reading_v, visit)
+        if change := _change(self.last, visit, self._scan.subject.calibration, JUMP):
+            self._scan.warn(f"The signal jumped, which drift correction cannot undo: {change}.")
         self._keep(visit)
         if self._brightest_mm and self._brightest_v > BRIGHTER_FACTOR * visit.reading_v:
             better = self._read(*self._brightest_mm)
@@ -110,15 +114,19 @@ class ReferencePoint:
         self._stored += 1
 
 
-def _change(before: Visit, now: Visit, calibration: Calibration | None) -> str | None:
+def _change(
+    before: Visit, now: Visit, calibration: Calibration | None, leeway: float = 1.0
+) -> str | None:
     if abs(now.reading_v - before.reading_v) < SIGMAS * math.hypot(before.error_v, now.error_v):
         return None
     if calibration is None:
-        changed = abs(now.reading_v - before.reading_v) > CHANGED_READING * before.reading_v
+        changed = (
+            abs(now.reading_v - before.reading_v) > leeway * CHANGED_READING * before.reading_v
+        )
     else:
         was, is_now = linearise([before.reading_v, now.reading_v], calibration.slope_v_per_decade)
         lit = max(before.reading_v, now.reading_v) > calibration.floor_v
-        changed = lit and abs(is_now - was) > CHANGED_POWER * was
+        changed = lit and abs(is_now - was) > leeway * CHANGED_POWER * was
     if not changed:
         return None
     return f"the reference point read {before.reading_v:.4g} V and now reads {now.reading_v:.4g} V"

@@ -78,6 +78,7 @@ class SimulatedRasterBench:
         serial_lock_in: Whether the lock-in is on RS232 at 9600 baud, not GPIB.
         external_chopper: Whether a 1 kHz generator chops the source and feeds the reference.
         play_mm: The slack in each stage's screw.
+        drift: A factor on the receiver's slow change of gain.
     """
 
     def __init__(
@@ -90,6 +91,7 @@ class SimulatedRasterBench:
         serial_lock_in: bool = False,
         external_chopper: bool = False,
         play_mm: float = 0.02,
+        drift: float = 1.0,
     ) -> None:
         for name, _ in faults:
             if name not in FAULTS:
@@ -104,7 +106,7 @@ class SimulatedRasterBench:
         self._play_mm = play_mm
         self._beam_lost = False
 
-        self.receiver = Receiver(seed)
+        self.receiver = Receiver(seed, drift)
         self.lock_in = SimulatedSR830(self, serial=serial_lock_in)
         self.source = SimulatedSynthesizer("Agilent8257D", self.lock_in.advance)
         self.oscillator = SimulatedSynthesizer("AnritsuMG3692C", self.lock_in.advance)

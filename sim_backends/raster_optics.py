@@ -20,8 +20,13 @@ BARE_PITCH_MM = 0.2
 
 class RasterSimulation(SimulatedRasterBench):
     def __init__(self, clock: Clock, truth: Truth) -> None:
-        serial = truth.values.get("lock_in") == "rs232"
-        super().__init__(clock, seed=truth.seed, faults=truth.faults, serial_lock_in=serial)
+        super().__init__(
+            clock,
+            seed=truth.seed,
+            faults=truth.faults,
+            serial_lock_in=truth.values.get("lock_in") == "rs232",
+            drift=truth.values.get("drift", 1.0),
+        )
         self.truth = truth
         self.mount(None, NOTHING)
 

@@ -45,8 +45,9 @@ def conversion_gain(
 class Receiver:
     """Turns chopped terahertz power into what a lock-in demodulates."""
 
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, drift: float) -> None:
         self.attenuation_db = 0.0
+        self._drift = drift * _DRIFT
         self._random = np.random.default_rng(seed)
         self._drift_phase = self._random.uniform(0, 2 * math.pi)
 
@@ -57,7 +58,8 @@ class Receiver:
 
         The noise is 1 % of ``peak``, the scene's greatest power, but at most 10 % of the power.
         """
-        drift = 1 + _DRIFT * np.sin(2 * math.pi * times_s / _DRIFT_PERIOD_S + self._drift_phase)
+        phase = 2 * math.pi * times_s / _DRIFT_PERIOD_S + self._drift_phase
+        drift = np.exp(self._drift * np.sin(phase))
         # The attenuator follows the amplifier, so it cuts the amplifier's noise too.
         transmission = 10 ** (-self.attenuation_db / 10)
         off = transmission * _AMPLIFIER_NOISE + _DETECTOR_FLOOR

@@ -139,6 +139,38 @@ def test_a_source_that_dies_before_any_light_was_seen_leaves_nothing_done(speckl
     assert not read_run(path).done.any()
 
 
+def at_point(bench, act):
+    """Do something to the bench, once, when the scan reaches ``POINT``."""
+    acts = [act]
+    bench.simulation.reach_point = lambda point: point >= POINT and acts and acts.pop()()
+
+
+@both_modes
+def test_a_reference_that_stays_away_is_named(speckled, tmp_path, fly):
+    bench = speckled()
+    source, clock = bench.simulation.source, bench.simulation.clock
+    at_point(bench, lambda: source.receive(b":PULM:STAT OFF\n", clock.now_s()))
+    with pytest.raises(InstrumentError, match=r"^lock_in: .*unlocked.*3 retakes did not help"):
+        bench.scan(tmp_path / "run.h5", fly=fly, **AREA)
+    assert_safe(bench.simulation)
+
+
+def test_a_dead_synthesizer_is_named_and_the_other_is_switched_off(speckled, tmp_path):
+    bench = speckled()
+    at_point(bench, lambda: bench.simulation.wires["oscillator"].inject("dead"))
+    with pytest.raises(InstrumentError, match=r"^oscillator: ") as caught:
+        bench.scan(tmp_path / "run.h5", **AREA)
+    assert "oscillator: did not confirm that it is off" in caught.value.__notes__[0]
+    assert not bench.simulation.source.is_on
+
+
+def test_a_sudden_partial_loss_of_signal_is_warned_of(speckled, tmp_path):
+    bench = speckled()
+    at_point(bench, lambda: bench.simulation.set_attenuation(10))
+    (warning,) = bench.scan(tmp_path / "run.h5", **AREA).summary()["warnings"]
+    assert warning.startswith("The signal jumped")
+
+
 def test_a_scan_that_saw_only_noise_says_so(speckled, tmp_path):
     bench = speckled()
     bench.simulation.inject("beam_lost")
@@ -160,9 +192,8 @@ def test_the_command_line_injects_a_fault_and_resume_finishes_the_run(tmp_path, 
 
 @both_modes
 def test_drift_is_corrected_and_the_correction_can_be_undone(speckled, tmp_path, monkeypatch, fly):
-    monkeypatch.setattr("thzbench.sim_backends.receiver._DRIFT", 0.25)
     monkeypatch.setattr("thzbench.sim_backends.receiver._DRIFT_PERIOD_S", 240 if fly else 400)
-    bench, path = speckled(), tmp_path / "run.h5"
+    bench, path = speckled(["drift=12"]), tmp_path / "run.h5"
     bench.scan(path, fly=fly, width_mm=36 if fly else 18, revisit_s=15)
     saved = path.read_bytes()
     assert bench.misfit(path).std() < 0.012
