@@ -1,6 +1,7 @@
 """What a diffractive camera shows on its output plane, from its printed heights."""
 
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -92,12 +93,12 @@ def camera_field(
     if shifts_mm is not None:
         shifts_mm = shifts_mm - torch.nn.functional.pad(shifts_mm[:-1, :2], (0, 1, 1, 0))
 
-    if amplitude is None:
-        field = _beam((rows, columns), centres_mm[1], pitch_mm, wavelength_mm, assembly) * masks[0]
-    else:
-        shape = (amplitude.shape[-2], amplitude.shape[-1])
-        field = _beam(shape, centres_mm[0], pitch_mm, wavelength_mm, assembly) * amplitude
-    for gap in range(amplitude is None, count + 1):
+    # With no object, the beam arrives whole at the first layer.
+    first, field = (1, masks[0]) if amplitude is None else (0, amplitude)
+    field = field * beam(
+        design, field.shape[-2:], sampling, wavelength_mm, assembly, centres_mm[first]
+    )
+    for gap in range(first, count + 1):
         (x0, y0), (x1, y1) = centres_mm[gap : gap + 2]
         field = propagate(
             field,
@@ -139,21 +140,24 @@ def decode_image(design: Design, binned: ArrayLike) -> NDArray[np.float64]:
     return (images.reshape(*images.shape[:-2], -1) @ inverse.T).reshape(images.shape)
 
 
-def _beam(
-    shape: tuple[int, int],
-    centre_mm: NDArray[np.float64],
-    pitch_mm: float,
+def beam(
+    design: Design,
+    shape: Sequence[int],
+    sampling: int,
     wavelength_mm: float,
-    assembly: Assembly,
+    assembly: Assembly = AS_DESIGNED,
+    centre_mm: Iterable[float] = (0.0, 0.0),
 ) -> Tensor:
-    """The collimated beam's field on a grid around ``centre_mm``."""
+    """The collimated beam's field on a grid. It is real unless the beam is tilted."""
+    pitch_mm = design.pitch_mm / sampling
+    falloff = design.beam_radius_mm**-2 + assembly.beam_radius_mm**-2
+    tilts_rad = np.add(design.beam_tilt_rad, assembly.beam_tilt_rad)
     profiles = []
-    for samples, middle_mm, tilt_rad in zip(
-        shape[::-1], centre_mm, assembly.beam_tilt_rad, strict=True
-    ):
+    for samples, middle_mm, tilt_rad in zip(shape[::-1], centre_mm, tilts_rad, strict=True):
         if abs(math.sin(tilt_rad)) >= wavelength_mm / (2 * pitch_mm):
             raise ValueError(f"A beam tilted by {tilt_rad:g} rad needs a finer sampling.")
         position_mm = coordinates_mm(samples, pitch_mm) + middle_mm
         phase = 2 * math.pi / wavelength_mm * math.sin(tilt_rad) * position_mm
-        profiles.append(torch.exp(1j * phase - (position_mm / assembly.beam_radius_mm) ** 2))
-    return torch.outer(profiles[1], profiles[0]).to(torch.complex64)
+        profiles.append(torch.exp(1j * phase - falloff * position_mm**2))
+    field = torch.outer(profiles[1], profiles[0]).to(torch.complex64)
+    return field if tilts_rad.any() else field.real

@@ -12,7 +12,7 @@ from torch import Tensor
 from ..storage.camera_readout import CameraReadout
 from ..storage.datasets import Dataset
 from ..storage.designs import Design
-from .camera import camera_readout, plane_centres_mm
+from .camera import beam, camera_readout, plane_centres_mm
 from .camera_losses import efficiency, erasing_loss, imaging_loss, leaked_pcc, pcc
 from .camera_recipe import CameraRecipe, CameraStage
 from .fast_stack import Stack, fastest_dtype
@@ -212,7 +212,10 @@ class CameraTask:
         )
         offsets_mm = np.pad(np.diff(plane_centres_mm(design), axis=0), ((0, 0), (0, 1)))
         amplitudes = subdivide(fields, sampling * pixels // fields.shape[-1])
-        outputs = stack.intensity(amplitudes, subdivide(masks, sampling), offsets_mm + shifts_mm)
+        lit = beam(design, amplitudes.shape[1:], sampling, wavelength_mm).to(self.device)
+        outputs = stack.intensity(
+            amplitudes * lit, subdivide(masks, sampling), offsets_mm + shifts_mm
+        )
         return rebin(outputs, pixels)
 
     def _loss(
@@ -285,6 +288,8 @@ def _go_on_from(start: Design, flat: Design) -> Design:
         heights_mm=start.heights_mm,
         gaps_mm=start.gaps_mm,
         offsets_mm=start.offsets_mm,
+        beam_radius_mm=start.beam_radius_mm,
+        beam_tilt_rad=start.beam_tilt_rad,
         material=start.material,
         arrays=start.arrays,
     )

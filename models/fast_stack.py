@@ -28,7 +28,7 @@ class Stack:
     def intensity(
         self, amplitudes: Tensor, masks: Tensor, shifts_mm: NDArray[np.float64] | None = None
     ) -> Tensor:
-        """The output behind real ``amplitudes[object, y, x]``, differentiable in ``masks``.
+        """The output behind ``amplitudes[object, y, x]``, differentiable in ``masks``.
 
         Args:
             masks: Complex transmissions ``[layer, y, x]``.
@@ -47,6 +47,12 @@ def fastest_dtype(device: torch.device) -> torch.dtype:
     else:
         native = torch.cpu._is_avx512_bf16_supported()
     return torch.bfloat16 if native else torch.float32
+
+
+def _parts(fields: Tensor, dtype: torch.dtype) -> Tensor:
+    return (torch.view_as_real(fields).movedim(-1, 0) if fields.is_complex() else fields[None]).to(
+        dtype
+    )
 
 
 def _gaps(
@@ -87,17 +93,16 @@ class _Intensity(torch.autograd.Function):
         fitting = count if masks.is_cuda else min(_CHUNK_OBJECTS, _CHUNK_SAMPLES // side**2 or 1)
         chunk = max(size for size in range(1, fitting + 1) if count % size == 0)
         sides = [amplitudes.shape[-1], *[side] * len(masks), stack.output_side]
-        amplitudes = amplitudes.to(stack.dtype)
+        amplitudes = _parts(amplitudes, stack.dtype)
         gaps = _gaps(stack, sides, shifts_mm, chunk, amplitudes, back=False)
-        parts = torch.view_as_real(masks).permute(3, 0, 1, 2).to(stack.dtype)
         layers = [
             layer.expand(-1, -1, -1, -1, chunk, -1).contiguous().unbind()
-            for layer in fold(parts).split(1, 4)
+            for layer in fold(_parts(masks, stack.dtype)).split(1, 4)
         ]
         output = masks.real.new_empty(count, stack.output_side, stack.output_side)
         arrivals, scratch = [], Scratch(amplitudes)
-        for objects, result in zip(amplitudes.split(chunk), output.split(chunk), strict=True):
-            fields = [gaps[0](fold(objects[None]), scratch, keep=True)]
+        for objects, result in zip(amplitudes.split(chunk, 1), output.split(chunk), strict=True):
+            fields = [gaps[0](fold(objects), scratch, keep=True)]
             for layer, gap in zip(layers, gaps[1:], strict=True):
                 leaving = multiply(fields[-1], layer, scratch(*fields[-1].shape))
                 fields.append(gap(leaving, scratch, keep=True))

@@ -1,6 +1,7 @@
 """The design file: what gets printed, and everything needed to predict what it does."""
 
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -44,6 +45,8 @@ class Design:
         height_step_mm: The printer's step, of which the heights are multiples; 0 if unknown.
         offsets_mm: The (dx, dy) of each layer, and then of the detector, as found on a bench.
             Those left out are on the axis.
+        beam_radius_mm: Likewise as found: where the beam's power is down to 1/e².
+        beam_tilt_rad: The beam's angle toward (+x, +y).
     """
 
     name: str
@@ -59,6 +62,8 @@ class Design:
     scores: Mapping[str, float] = field(default_factory=dict)
     height_step_mm: float = 0.0
     offsets_mm: tuple[tuple[float, float], ...] = ()
+    beam_radius_mm: float = math.inf
+    beam_tilt_rad: tuple[float, float] = (0.0, 0.0)
 
 
 def shipped_designs() -> dict[str, Path]:
@@ -94,6 +99,8 @@ def write_design(design: Design, group: h5py.Group) -> None:
         readout=design.readout.model_dump_json(),
         seed=design.seed,
         height_step_mm=design.height_step_mm,
+        beam_radius_mm=design.beam_radius_mm,
+        beam_tilt_rad=design.beam_tilt_rad,
         scores=json.dumps(dict(design.scores)),
     )
     group["recipe"] = design.recipe
@@ -135,4 +142,6 @@ def read_design(group: h5py.Group) -> Design:
         scores=json.loads(group.attrs["scores"]),
         height_step_mm=float(group.attrs["height_step_mm"]),
         offsets_mm=tuple((dx, dy) for dx, dy in group["offsets"][()].tolist()),
+        beam_radius_mm=float(group.attrs.get("beam_radius_mm", math.inf)),
+        beam_tilt_rad=tuple(np.asarray(group.attrs.get("beam_tilt_rad", (0.0, 0.0))).tolist()),
     )

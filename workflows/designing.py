@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ..storage.as_built import as_drawn
 from ..storage.camera_readout import CameraReadout
 from ..storage.datasets import Dataset, DatasetName, Split, load_dataset
 from ..storage.designs import Design, ObjectFormat, load_design, save_design, shipped_designs
@@ -202,7 +203,7 @@ def export(
         step_mm: The printer's height step. The default is the design's own.
         clearance_mm: How much wider than a plate its groove is.
     """
-    design, output = _design(design), Path(output)
+    design, output = as_drawn(_design(design)), Path(output)
     if output.exists() and (not output.is_dir() or any(output.iterdir())):
         raise FileExistsError(f"{output} is not an empty folder, and nothing is overwritten.")
     pictures = {}
