@@ -54,7 +54,8 @@ class MaterialResult:
 
         def cell(name: str, row: int, digits: int) -> str:
             value, sigma = summary[name][row], summary[f"{name}_sigma"][row]
-            return f"{value:.{digits}f}" + ("" if math.isnan(sigma) else f" ± {sigma:.{digits}f}")
+            error = "" if math.isnan(sigma) else f" ± {max(sigma, 10**-digits):.{digits}f}"
+            return f"{value:.{digits}f}{error}"
 
         return ["Frequency (THz)", "n", "kappa", "Absorption (1/cm)", "Trusted"], [
             [

@@ -179,6 +179,13 @@ def _matrix(table: Numbers, source: Source, step_mm: float | None) -> tuple[Floa
     if _is_even(values[1:, 0]) and _is_even(top):
         scale = _mm_per_unit("", source)
         return top * scale, values[1:, 0] * scale, values[1:, 1:]
+    if len(table.names) < 3 and any(table.names):
+        raise ValueError(
+            f"{source.name} has plain numbers only under {listed(table.names)}. A map needs them "
+            "under x, y and a value."
+        )
+    values = np.full((len(values), table.places[-1] - table.places[0] + 1), np.nan)
+    values[:, np.subtract(table.places, table.places[0])] = table.values
     if step_mm is None:
         raise ValueError(
             f"{source.name} has no x and y columns. If it is a matrix, give --step-mm."

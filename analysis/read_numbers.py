@@ -23,6 +23,7 @@ from ..storage.tables import (
 from .traces import NoTraceError, Source
 
 _COMMENT = re.compile(r"(#(?![A-Z/0]{3,}[!?]?$)|%|//|!)+\s*")  # But #N/A is a spreadsheet's error.
+_SLIP = re.compile(r"(?i)^(n/?a|null|none|error|-+|#\S+)$|\d[.,]\d")
 _UNIT = re.compile(r"[\[(].*[\])]|-?|[a-zµμ]?[smVAW]|dBm?|a\.? ?u\.?|arb.*")
 _AXIS_WITH_UNIT = re.compile(r"(?i)(time|delay|pos\w*)[\s_]*[\[(/]\s*\w+\s*[\])]?$")
 
@@ -34,12 +35,14 @@ class Numbers:
     Attributes:
         values: ``[row, column]``, NaN where a cell is empty.
         names: One for each column; empty where the header gives none.
+        places: Each column's place among all the table's columns.
         lines: Each row's line in the file.
         preamble: The lines above the numbers.
     """
 
     values: Floats
     names: list[str]
+    places: list[int]
     lines: Sequence[int]
     preamble: list[str]
 
@@ -81,7 +84,9 @@ def read_numbers(data: bytes, source: Source, chosen: tuple[Reading, str] | None
     usual = counts.most_common(1)[0][0]
     # Some columns may be shorter than others, or have holes.
     common = [pattern for pattern, count in counts.items() if count >= min(8, counts[usual])]
-    columns = sorted({index for pattern in common for index in pattern})
+    # In a matrix, the columns at the rim of a round map hold only a few numbers.
+    wide = [pattern for pattern in counts if len(usual) > 8 and len(pattern) > len(usual) / 2]
+    columns = sorted({index for pattern in common + wide for index in pattern})
     start = _first_row(head, patterns, common, columns)
 
     values, lines = array("d"), array("q")
@@ -124,6 +129,7 @@ def read_numbers(data: bytes, source: Source, chosen: tuple[Reading, str] | None
     return Numbers(
         np.frombuffer(values).reshape(-1, len(columns)),
         _names(above, columns, reading.separator),
+        columns,
         lines,
         [" ".join(cells) for cells in above],
     )
@@ -140,12 +146,11 @@ def _first_row(
     runs = (index for index in range(len(fits) - 2) if all(fits[index : index + 3]))
     start = next(runs, fits.index(True))
     # Rows just above with a hole or a slip in them belong to the numbers, and are judged as such.
-    while start and len(head[start - 1][1]) >= len(columns) - 1:
-        pattern, cells = patterns[start - 1], head[start - 1][1]
-        leads = columns[0] in pattern or (columns[0] < len(cells) and not cells[columns[0]])
-        if not (pattern and leads and len(cells) > 1 and set(pattern) <= set(columns)):
-            break
-        if len(pattern) < len(columns) / 2:
+    while start and (pattern := patterns[start - 1]) and set(pattern) <= set(columns):
+        cells = head[start - 1][1]
+        first = cells[columns[0]]
+        nearly_whole = len(cells) > 1 and len(pattern) >= len(columns) / 2
+        if first and not (nearly_whole and (columns[0] in pattern or _SLIP.search(first))):
             break
         start -= 1
     return start

@@ -4,9 +4,17 @@ from pathlib import Path
 
 from ..signals.averaging import average_repeats
 from ..signals.spectra import Floats
+from ..storage.formats import is_ours
 from ..storage.trace_runs import OPEN_BEAM, read_trace_run
 from .trace_spectra import repeats_v
 from .traces import Source, Trace, TraceFile
+
+
+def is_run(path: Path) -> bool:
+    try:
+        return is_ours(path, "run")
+    except (KeyError, OSError, RuntimeError):
+        return False  # Damaged HDF5, which the reader of other labs' files will say.
 
 
 def read_run_traces(path: Path, reference_run: Path | None = None) -> TraceFile:

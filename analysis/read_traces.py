@@ -9,14 +9,13 @@ from pathlib import Path, PurePosixPath
 
 import h5py
 
-from ..storage.formats import is_ours
 from ..storage.tables import is_workbook, read_limited, refuse_large
 from . import read_labone, read_teraview
 from .dotthz import measurements, read_dotthz
 from .hdf5_files import SIGNATURE, attribute, open_foreign
 from .read_arrays import read_stack
 from .read_numbers import best_reading
-from .read_runs import read_run_traces
+from .read_runs import is_run, read_run_traces
 from .read_text import read_text
 from .repeats import with_means
 from .time_axes import check_options
@@ -39,7 +38,7 @@ def read_traces(path: str | Path, options: ReadOptions | None = None) -> TraceFi
     path = Path(path)
     source = Source(path.resolve().name, options or ReadOptions())
     check_options(source.options)
-    if is_ours(path, "run"):
+    if is_run(path):
         return read_run_traces(path)
     if path.is_dir():
         kind, traces = "folder", _read_members(_folder(path, source), source)

@@ -78,7 +78,9 @@ def to_traces(
             f"{source.name} goes past the limit of {MAX_TRACES:,} traces of {MAX_SAMPLES:,} "
             "samples. Split it in parts."
         )
-    strongest = max(signals, key=lambda signal: np.nan_to_num(signal.values, posinf=0).std())
+    strongest = max(
+        signals, key=lambda signal: np.ptp(np.nan_to_num(signal.values, posinf=0, neginf=0))
+    )
     errors = []
     for axis in axes:
         try:
@@ -114,8 +116,10 @@ def _passes(source: Source, axis: Column, signal: Column) -> list[tuple[Floats, 
                 f"{source.name}, {column.place(first + int(bad[0]))}: {column.name} has no "
                 "finite number. Correct it or remove the row."
             )
-    if missing := int(np.count_nonzero(~np.isnan(axis.values))) - (stop - first):
-        source.note(f"{signal.name} has no value for {missing} samples at its ends.")
+    if missing := np.count_nonzero(~(np.isnan(axis.values) & np.isnan(signal.values))) - (
+        stop - first
+    ):
+        source.note(f"{signal.name} lacks a time or a value in {missing} rows at its ends.")
     position, values = axis.values[first:stop], signal.values[first:stop]
     steps = np.diff(position)
     if (steps > 0).all():

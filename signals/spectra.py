@@ -202,7 +202,7 @@ def water_lines(spectrum: Spectrum, quality: Quality) -> list[tuple[float, float
     amplitude = np.maximum(np.abs(spectrum.values), quality.noise_floor)
 
     def depth_db(at_thz: float) -> float:
-        edges = np.searchsorted(spectrum.frequency_thz - at_thz, [-0.04, -0.008, 0.008, 0.04])
+        edges = spectrum.frequency_thz.searchsorted(at_thz + np.array([-0.04, -0.008, 0.008, 0.04]))
         core, wings = amplitude[edges[1] : edges[2]], amplitude[edges[0] : edges[3]]
         return float(20 * np.log10(np.median(wings) / core.min())) if core.size else 0.0
 

@@ -7,13 +7,13 @@ from typing import Any
 
 from ..analysis.dotthz import write_dotthz
 from ..analysis.material_analysis import MaterialResult, analyse_slab, pick_reference, pick_sample
-from ..analysis.read_runs import read_run_traces
+from ..analysis.read_runs import is_run, read_run_traces
 from ..analysis.read_traces import read_traces
 from ..analysis.spectrum_analysis import SpectrumResult, analyse_spectra
 from ..analysis.traces import ReadOptions
 from ..analysis.write_csv import write_spectra, write_traces
 from ..signals.slab import Echoes
-from ..storage.formats import is_ours, refuse_existing
+from ..storage.formats import refuse_existing
 
 
 def spectrum(
@@ -85,7 +85,7 @@ def material(
     options = ReadOptions(time_unit, ps_per_unit, pixel)
     if reference is None or Path(reference).resolve() == Path(file).resolve():
         samples = references = read_traces(file, options)
-    elif is_ours(Path(file), "run") and is_ours(Path(reference), "run"):
+    elif is_run(Path(file)) and is_run(Path(reference)):
         samples = references = read_run_traces(Path(file), Path(reference))
     else:
         samples = read_traces(file, options)

@@ -162,3 +162,17 @@ def test_map_from_a_matrix_with_its_axes(tmp_path, corner, separator):
     found = read_map(saved(tmp_path, rows, separator))
     assert (found.x_mm.tolist(), found.y_mm.tolist()) == ([1, 2, 3, 4, 5], [5, 6, 7, 8])
     assert found.values == pytest.approx(PICTURE[::-1])
+
+
+def test_round_map_with_empty_corners_and_a_lost_column(tmp_path):
+    y, x = np.mgrid[-20:21, -20:21]
+    values = np.where((x**2 + y**2 <= 410) & (x != 3), 1.5 + np.cos(x * y), np.nan)
+    rows = [["" if np.isnan(value) else value for value in row] for row in values]
+    assert read_map(saved(tmp_path, rows), step_mm=1).values == pytest.approx(values, nan_ok=True)
+
+
+def test_a_slip_in_a_matrix_is_not_taken_for_a_header(tmp_path):
+    rows = PICTURE.tolist()
+    rows[0][0] = "#DIV/0!"
+    with pytest.raises(ValueError, match="line 1: '#DIV/0!' is not a number"):
+        read_map(saved(tmp_path, rows), step_mm=1)
