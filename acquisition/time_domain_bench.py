@@ -7,9 +7,8 @@ from pydantic import Field
 from ..instruments.links import Links
 from ..instruments.roles import Axis, LockIn, Options
 from ..instruments.streaming import StreamingLockIn
+from ..signals.slab_model import LIGHT_MM_PER_PS
 from .bench import Bench, BenchFile, BenchSettings
-
-LIGHT_MM_PER_PS = 0.299792458
 
 
 class Delay(Options):
@@ -19,15 +18,12 @@ class Delay(Options):
         passes: How many times the beam runs along the stage's travel.
         reverse: Whether moving up the stage samples the pulse earlier, not later.
         tie: What tells where a sample was taken.
-        position_v_per_mm: With ``position_offset_v``, the voltage of an analogue position.
         pulse_ps: Where the open beam's pulse lies. Without it, it is looked for.
     """
 
-    passes: int = Field(2, ge=1, le=16)
+    passes: int = Field(default=2, ge=1, le=16)
     reverse: bool = False
     tie: Literal["trigger", "analogue", "step"] = "trigger"
-    position_v_per_mm: float = 0.0
-    position_offset_v: float = 0.0
     pulse_ps: float | None = None
 
     @property
@@ -38,7 +34,7 @@ class Delay(Options):
 class Preamplifier(Options):
     """Set by its switches, and only recorded here."""
 
-    gain_v_per_a: float = Field(1e6, gt=0)
+    gain_v_per_a: float = Field(default=1e6, gt=0)
 
 
 class TimeDomainSettings(BenchSettings):

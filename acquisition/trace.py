@@ -32,12 +32,14 @@ MAX_RUN_BYTES = 2_000_000_000
 MAX_SPECTRAL_CHANGE = 0.2
 _SHARE_BEFORE_PULSE = 0.1
 _FEWEST_DELAYS = 16
+_QUIET_SPAN_PS = 20.0  # A shorter window may hold no stretch of noise to measure a pulse against.
 
 
 class Trace(RecordingProcedure[TimeDomainBench]):
     """Records every trace of a window. What is not given follows from the bench.
 
-    Each result is one whole trace: its ``delay (ps)`` and ``X (V)`` are arrays.
+    Each result is one trace. Beside its columns it has the arrays ``delay (ps)``, ``X (V)`` and
+    ``Y (V)``.
 
     Attributes:
         reference: Copied into the run, if there is one.
@@ -45,7 +47,7 @@ class Trace(RecordingProcedure[TimeDomainBench]):
 
     kind = TRACE_KIND
     title = "Tracing"
-    DATA_COLUMNS = ["trace", "delay (ps)", "X (V)", "Y (V)"]  # noqa: RUF012
+    DATA_COLUMNS = ["trace", "peak delay (ps)", "peak (V)"]  # noqa: RUF012
 
     traces = IntegerParameter("Traces", default=10, minimum=1, maximum=1000)
     span_ps = FloatParameter("Span", units="ps", default=400.0, minimum=1, maximum=20_000)
@@ -72,7 +74,7 @@ class Trace(RecordingProcedure[TimeDomainBench]):
         }
         if bench.demodulation:
             usual["time_constant_us"] = bench.demodulation.time_constant_s * 1e6
-        elif "time_constant_us" in given and "find_pulse" not in given:
+        elif given.get("time_constant_us") not in (None, Trace.time_constant_us.default):
             raise ValueError("This lock-in takes its time constant from the bench file.")
         super().__init__(bench, output, subject, **(usual | given))
         self.reference: Reference | None = None
@@ -82,7 +84,7 @@ class Trace(RecordingProcedure[TimeDomainBench]):
 
     def _new_taker(self) -> Stepper | Sweeper:
         if self.tie == "step":
-            return Stepper(self)
+            return Stepper(self, self.traces)
         return Sweeper(self, self.tie, self.speed_mm_per_s, self.time_constant_us * 1e-6)
 
     @property
@@ -194,11 +196,19 @@ class Trace(RecordingProcedure[TimeDomainBench]):
         for number in missing:
             self.checkpoint()
             readings, trace_v = self._taker.take(grid_ps, number, self._accept)
-            if number == 0 and locate_pulse(grid_ps, trace_v) is None:
+            judged = number == 0 and self.span_ps >= _QUIET_SPAN_PS
+            if judged and locate_pulse(grid_ps, trace_v) is None:
                 self.warn("No pulse stands above the noise in the first trace.", number)
             self.record(number, trace_datasets(readings, trace_v, self.time_s()))
-            cells = (number, grid_ps, trace_v.real, trace_v.imag)
-            self.emit("results", dict(zip(self.DATA_COLUMNS, cells, strict=True)))
+            peak = np.abs(trace_v).argmax()
+            cells = (number, float(grid_ps[peak]), float(abs(trace_v[peak])))
+            arrays = {"delay (ps)": grid_ps, "X (V)": trace_v.real, "Y (V)": trace_v.imag}
+            self.emit("results", dict(zip(self.DATA_COLUMNS, cells, strict=True)) | arrays)
+
+    def progress(self, done: int, total: int) -> None:
+        # Stepping counts points, since one trace can take many minutes.
+        points = len(self.grid_ps) if self.tie == "step" else 1
+        super().progress(done * points, total * points)
 
     def _accept(self, trace_v: Complexes) -> None:
         """Hold each trace against the first, so that a blocked beam enters no average."""

@@ -32,8 +32,8 @@ class Stepper:
 
     overrun_mm = 0.0
 
-    def __init__(self, procedure: BenchProcedure[TimeDomainBench]) -> None:
-        self._procedure = procedure
+    def __init__(self, procedure: BenchProcedure[TimeDomainBench], traces: int) -> None:
+        self._procedure, self._traces = procedure, traces
         self._bench = procedure.bench
         self._ps_per_mm = self._bench.settings.delay.ps_per_mm
 
@@ -79,9 +79,12 @@ class Stepper:
         return self._step_through(np.arange(low_ps, high_ps, _SEARCH_STEP_PS), -1)
 
     def _step_through(self, grid_ps: Floats, number: int) -> Readings:
-        points = []
+        points: list[tuple[complex, float]] = []
+        earlier, traces = (number, self._traces) if number >= 0 else (0, 1)
         for position_mm in np.sort(grid_ps / self._ps_per_mm).tolist():
             self._procedure.checkpoint()
+            done = earlier * len(grid_ps) + len(points)
+            self._procedure.report_progress(done, traces * len(grid_ps))
             points.append(self._procedure.with_retakes(partial(self._point, position_mm), number))
         signal_v, delay_ps = map(np.array, zip(*points, strict=True))
         return Readings(signal_v, delay_ps)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..instruments.errors import InstrumentError, TransientError
+from ..instruments.errors import TransientError
 from ..instruments.roles import SweepAxis
 from ..instruments.streaming import Stream, StreamingLockIn
 from ..signals.spectra import Complexes, Floats
@@ -23,6 +23,9 @@ _MAX_BOOST_DB = 30.0
 _SPEED_TOLERANCE = 0.02
 _MESSAGES_S = 0.035
 _GATHER_S = 0.1
+_REST_S = 0.01
+_LEAST_SWING = 100
+_SPARE_SAMPLES = 100
 
 
 def usual_speed_mm_per_s(bench: TimeDomainBench) -> float:
@@ -68,9 +71,10 @@ class Sweeper:
         limits = axis.sweep_limits
         self._ramp_s = speed_mm_per_s / limits.acceleration_mm_per_s2
         # At full speed beyond the window, for the filter's memory and the correction's ends.
-        margin_s = 30 * time_constant_s + 100 / self._rate_hz
+        margin_s = 30 * time_constant_s + _SPARE_SAMPLES / self._rate_hz
         self._margin_mm = speed_mm_per_s * margin_s + limits.backlash_mm
         self.overrun_mm = speed_mm_per_s * self._ramp_s / 2 + self._margin_mm
+        self._rest_s = max(_REST_S, 10 / self._rate_hz) if tie == "analogue" else 0.0
         self._standing_mm: float | None = None
 
     def default_step_ps(self, band_thz: float) -> float:
@@ -86,8 +90,6 @@ class Sweeper:
             raise ValueError(
                 f"{self._axis.name} sweeps at {top_speed:g} mm/s at most, not {speed:g}."
             )
-        if self._tie == "analogue" and not self._delay.position_v_per_mm:
-            raise ValueError("An analogue position needs position_v_per_mm under [delay].")
         band_hz = band_thz * self._ps_per_s
         appears = f"At {speed:g} mm/s, {band_thz:g} THz appears at {band_hz:.0f} Hz"
         loss_db = roll_off_db(band_hz, self._time_constant_s, demodulation.order)
@@ -119,10 +121,13 @@ class Sweeper:
         return float(np.ptp(grid_ps) / self._ps_per_s + 2 * self._margin_mm / self._speed)
 
     def samples(self, grid_ps: Floats) -> int:
-        return int(self._cruise_s(grid_ps) * self._rate_hz * (1 + 3 * _SPEED_TOLERANCE)) + 100
+        return (
+            int(self._cruise_s(grid_ps) * self._rate_hz * (1 + 3 * _SPEED_TOLERANCE))
+            + _SPARE_SAMPLES
+        )
 
     def duration_s(self, grid_ps: Floats) -> float:
-        return self._cruise_s(grid_ps) + 2 * self._ramp_s + _MESSAGES_S
+        return self._cruise_s(grid_ps) + 2 * (self._ramp_s + self._rest_s) + _MESSAGES_S
 
     def approach(self, grid_ps: Floats, number: int) -> tuple[float, float]:
         """Go to where a sweep starts. Returns that position, and the one where it ends."""
@@ -169,6 +174,7 @@ class Sweeper:
         axis, lock_in = self._axis, self._lock_in
         start_mm, end_mm = self.approach(grid_ps, number)
         lock_in.start_stream()
+        axis.clock.sleep(self._rest_s)
         self._standing_mm = None
         axis.start_sweep(end_mm, self._speed)
         cruise_s = self._cruise_s(grid_ps)
@@ -183,6 +189,7 @@ class Sweeper:
             raise
         axis.wait()
         self._standing_mm = end_mm
+        axis.clock.sleep(self._rest_s)
         stream = lock_in.finish_stream()
         refuse_flagged(lock_in.name, stream.flags)
         tie = self._by_trigger if self._tie == "trigger" else self._by_voltage
@@ -199,12 +206,7 @@ class Sweeper:
                 f"its trigger was missed or came twice; check the cable to {self._lock_in.name}",
             )
         rise, fall = edges
-        if abs(fall - rise - expected) > _SPEED_TOLERANCE * expected + 2:
-            raise TransientError(
-                self._axis.name,
-                f"its trigger lasted {(fall - rise) / expected:.0%} of the time planned at full "
-                "speed; check its cable and its load",
-            )
+        self._check_cruise(fall - rise, expected, "trigger")
         # The ramps mirror each other, so halfway between the edges is halfway along the move.
         samples = np.arange(math.ceil(rise), math.ceil(fall))
         mm_per_sample = math.copysign(self._speed, end_mm - start_mm) / self._rate_hz
@@ -216,18 +218,25 @@ class Sweeper:
     def _by_voltage(
         self, stream: Stream, start_mm: float, end_mm: float, expected: float
     ) -> tuple[slice, Floats]:
-        position_mm = (stream.aux_v - self._delay.position_offset_v) / self._delay.position_v_per_mm
-        done_mm = (position_mm - start_mm) * math.copysign(1, end_mm - start_mm)
-        ramp_mm = self.overrun_mm - self._margin_mm
-        first, last = (
-            int(np.argmax(done_mm > mark_mm))
-            for mark_mm in (ramp_mm, abs(end_mm - start_mm) - ramp_mm)
-        )
-        if not first or abs(last - first - expected) > _SPEED_TOLERANCE * expected + 2:
-            raise InstrumentError(
+        # The stage rests at known places before and after, which gives the voltage its scale.
+        resting = math.ceil(self._rest_s * self._rate_hz)
+        before_v, after_v = stream.aux_v[:resting], stream.aux_v[-resting:]
+        swing_v = after_v.mean() - before_v.mean()
+        if abs(swing_v) <= _LEAST_SWING * before_v.std():
+            raise TransientError(
                 self._lock_in.name,
-                f"its position input went from {position_mm[0]:.2f} to {position_mm[-1]:.2f} mm "
-                f"while {self._axis.name} went from {start_mm:.2f} to {end_mm:.2f} mm; check the "
-                "cable, position_v_per_mm and position_offset_v",
+                f"its position input does not follow {self._axis.name}; check that cable",
             )
-        return slice(first, last), position_mm[first:last]
+        done = (stream.aux_v - before_v.mean()) / swing_v
+        ramp = (self.overrun_mm - self._margin_mm) / abs(end_mm - start_mm)
+        first, last = (int(np.argmax(done > mark)) for mark in (ramp, 1 - ramp))
+        self._check_cruise(last - first, expected, "position signal")
+        return slice(first, last), start_mm + done[first:last] * (end_mm - start_mm)
+
+    def _check_cruise(self, samples: float, expected: float, witness: str) -> None:
+        if abs(samples - expected) > _SPEED_TOLERANCE * expected + _SPARE_SAMPLES / 2:
+            raise TransientError(
+                self._axis.name,
+                f"by its {witness} it was at full speed for {samples / expected:.0%} of the time "
+                "planned; check that cable and the stage's load",
+            )

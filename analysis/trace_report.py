@@ -6,10 +6,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ..signals.slab_model import LIGHT_MM_PER_PS
 from ..storage.trace_runs import read_trace_run
 from .page import Page
 from .trace_comparison import TraceComparison
-from .trace_scores import DECISIVE_ERRORS, LIGHT_MM_PER_PS
+from .trace_scores import DECISIVE_ERRORS
 from .trace_spectra import AveragedTrace, average_run
 
 _MEASURED, _MODEL, _REFERENCE = "#1f5fa8", "#d1495b", "#9aa0a8"
@@ -42,10 +43,11 @@ def _draw_band(axes: Axes, comparison: TraceComparison) -> None:
     trace, scores = comparison.trace, comparison.scores
     class_mm = np.array(trace.readout.wavelengths_mm)
     curve_mm = np.linspace(0.95 * class_mm.min(), 1.04 * class_mm.max(), _CURVE_POINTS)
-    curve_thz = LIGHT_MM_PER_PS / curve_mm
-    if (model := comparison.model_powers(curve_thz)) is not None:
+    if (model := comparison.model_powers(LIGHT_MM_PER_PS / curve_mm)) is not None:
         axes.plot(curve_mm, model, color=_MODEL, ls="--", label="model")
-    axes.plot(curve_mm, trace.powers(curve_thz)[0], color=_MEASURED, label="measured")
+    fine_mm = np.linspace(curve_mm[0], curve_mm[-1], 4 * _CURVE_POINTS)
+    measured, _ = trace.powers(LIGHT_MM_PER_PS / fine_mm)
+    axes.plot(fine_mm, measured, color=_MEASURED, label="measured")
     axes.errorbar(class_mm, scores.powers, scores.power_errors, fmt="o", color=_MEASURED, ms=4)
     centres_mm = class_mm.reshape(trace.readout.classes, -1).mean(axis=1)
     axes.secondary_xaxis("top").set_xticks(centres_mm, map(str, range(len(centres_mm))))
@@ -57,10 +59,13 @@ def _draw_band(axes: Axes, comparison: TraceComparison) -> None:
 def _draw_scores(axes: Axes, comparison: TraceComparison) -> None:
     scores = comparison.scores
     classes = np.arange(len(scores.values))
-    axes.bar(classes - 0.2, scores.values, 0.4, yerr=scores.errors, color=_MEASURED)
+    axes.bar(
+        classes - 0.2, scores.values, 0.4, yerr=scores.errors, color=_MEASURED, label="measured"
+    )
     if comparison.model_scores is not None:
-        axes.bar(classes + 0.2, comparison.model_scores, 0.4, color=_MODEL)
+        axes.bar(classes + 0.2, comparison.model_scores, 0.4, color=_MODEL, label="model")
     axes.set(title="Class scores", xlabel="class", xticks=classes)
+    axes.legend(frameon=False)
 
 
 def comparison_figure(comparison: TraceComparison) -> Figure:

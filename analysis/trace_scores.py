@@ -4,15 +4,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy.constants import speed_of_light
 
+from ..signals.slab_model import LIGHT_MM_PER_PS
 from ..signals.spectra import Floats, transform_at
 from ..storage.designs import Design
 from ..storage.spectral_readout import SpectralReadout
 from ..storage.trace_runs import EMPTY_HOLDER, TraceRun, read_trace_run
 from .trace_spectra import AveragedTrace, average_run
 
-LIGHT_MM_PER_PS = speed_of_light * 1e-9
 DECISIVE_ERRORS = 2.0
 
 
@@ -99,7 +98,7 @@ def _powers(trace: AveragedTrace, frequency_thz: Floats) -> tuple[Floats, Floats
     # Fields are averaged before they are squared, or noise would add to every score.
     average = trace.average
     fields = transform_at(average.time_ps, average.aligned, frequency_thz, trace.spectrum.window)
-    left_out = (fields.sum(axis=0) - fields) / (len(fields) - 1 or np.nan)
+    left_out = (fields.sum(axis=0) - fields) * (1 / (len(fields) - 1 or np.nan))
     return np.abs(fields.mean(axis=0)) ** 2, np.abs(left_out) ** 2
 
 

@@ -88,12 +88,13 @@ def locate_pulse(delay_ps: Floats, signal: Complexes) -> float | None:
 
 
 def spectral_change(earlier: Complexes, later: Complexes) -> float:
-    """How far two traces' amplitude spectra differ, as a share of the earlier one.
+    """How far two traces' amplitude spectra differ, as a share of the stronger.
 
     Only frequencies well above the noise count, and a shift in time is no change.
     """
     before, after = (np.abs(fft.fft(trace - trace.mean())) for trace in (earlier, later))
-    clear = before > 10 * np.median(before)
+    stronger = np.maximum(before, after)
+    clear = stronger > 10 * np.median(stronger)
     if not clear.any():
         return 0.0
-    return float(np.linalg.norm((after - before)[clear]) / np.linalg.norm(before[clear]))
+    return float(np.linalg.norm((after - before)[clear]) / np.linalg.norm(stronger[clear]))

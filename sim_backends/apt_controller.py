@@ -216,3 +216,10 @@ class AptController:
                 values = stage.parameters[ident - 1]
                 return _long(ident + 1, address, struct.pack(LAYOUTS[ident - 1], *values))
         return b""
+
+
+# By their names on a bench, where other devices' links can fail in the same ways.
+STAGE_FAULTS = {
+    f"stage_{name}" if name in ("timeout", "garble", "partial", "late", "drop") else name: name
+    for name in AptController.FAULTS
+}

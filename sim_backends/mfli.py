@@ -152,7 +152,8 @@ class _Subscription:
         device, end = self._device, math.floor(until_s * _CLOCK_HZ / self._ticks)
         if end <= max(self._next, self._first):
             return None, False
-        times_s = np.arange(self._next * _OVERSAMPLING, end * _OVERSAMPLING) * self._step_s
+        times_s = np.arange(self._next * _OVERSAMPLING, end * _OVERSAMPLING, dtype=np.float64)
+        times_s *= self._step_s
         mixed_v, clipped = device.mixer_v(times_s, self._step_s)
         if self._state is None:
             self._state = sosfilt_zi(self._sections) * mixed_v[0]

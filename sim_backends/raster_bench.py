@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import map_coordinates
 
 from ..instruments.clock import Clock
-from .apt_controller import AptController
+from .apt_controller import STAGE_FAULTS, AptController
 from .links import SimulatedLinks
 from .receiver import MULTIPLIER, Receiver, conversion_gain
 from .serial_port import SimulatedSerialPort
@@ -18,11 +18,7 @@ from .synthesizers import SimulatedSynthesizer
 from .wire import WIRE_FAULTS, Wire, WireAdapter
 
 CENTRE_MM = 50.0
-_STAGE_FAULTS = {
-    f"stage_{name}" if name in ("timeout", "garble", "partial", "late", "drop") else name: name
-    for name in AptController.FAULTS
-}
-FAULTS = (*WIRE_FAULTS, *DISTURBANCES, "source_off", "beam_lost", *_STAGE_FAULTS)
+FAULTS = (*WIRE_FAULTS, *DISTURBANCES, "source_off", "beam_lost", *STAGE_FAULTS)
 
 _BENCH_FILE = """\
 kind = "raster"
@@ -182,7 +178,7 @@ class SimulatedRasterBench:
             self.lock_in.advance(now_s)
             self._beam_lost = True
         else:
-            self.controller.inject(_STAGE_FAULTS[fault], now_s)
+            self.controller.inject(STAGE_FAULTS[fault], now_s)
 
     # What the lock-in's inputs are plugged into.
 

@@ -7,18 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..instruments.clock import Clock
-from .apt_controller import AptController
+from .apt_controller import STAGE_FAULTS, AptController
 from .links import SimulatedLinks
 from .mfli import SERIAL, SimulatedDataServer, SimulatedMFLI
 from .serial_port import SimulatedSerialPort
 from .terahertz_pulse import Complexes, Floats, Waveform
 from .truth import Truth
 
-_STAGE_FAULTS = {
-    f"stage_{name}" if name in ("timeout", "garble", "partial", "late", "drop") else name: name
-    for name in AptController.FAULTS
-}
-FAULTS = (*SimulatedMFLI.FAULTS, "missed_trigger", "trigger_cut", "beam_lost", *_STAGE_FAULTS)
+FAULTS = (*SimulatedMFLI.FAULTS, "missed_trigger", "trigger_cut", "beam_lost", *STAGE_FAULTS)
 
 Swings = tuple[tuple[float, float], ...]
 
@@ -46,8 +42,7 @@ device = "{serial}"
 host = "mf-{serial}"
 
 [delay]
-position_v_per_mm = {position_v_per_mm}
-position_offset_v = {position_offset_v}
+passes = 2
 
 [preamplifier]
 gain_v_per_a = 1e6
@@ -78,7 +73,7 @@ class SimulatedTimeDomainBench:
         self._power = self._swings(_FLICKER, _POWER_DRIFT, drift)
         self.waveform = Waveform()
         self._beam_lost = False
-        self._trigger_cut_s = (math.inf, math.inf)
+        self._cut_s = self._missed_s = math.inf
 
         stepper = truth.values.get("delay_line") == "nrt100"
         self.controller = AptController("BSC201" if stepper else "BBD201", start_mm=(12.0,))
@@ -91,8 +86,6 @@ class SimulatedTimeDomainBench:
             stage="NRT100" if stepper else "DDS220",
             controller="BSC20x" if stepper else "BBD20x",
             serial=SERIAL,
-            position_v_per_mm=_POSITION_V_PER_MM,
-            position_offset_v=_POSITION_OFFSET_V,
         )
 
     def _swings(self, quick: Swings, slow: Swings, slow_share: float) -> Floats:
@@ -109,12 +102,14 @@ class SimulatedTimeDomainBench:
         now_s = self.clock.now_s()
         if fault in SimulatedMFLI.FAULTS:
             self.lock_in.inject(fault)
-        elif fault in ("missed_trigger", "trigger_cut"):
-            self._trigger_cut_s = (now_s, math.inf if fault == "trigger_cut" else now_s + 0.45)
+        elif fault == "missed_trigger":
+            self._missed_s = now_s
+        elif fault == "trigger_cut":
+            self._cut_s = now_s
         elif fault == "beam_lost":
             self._beam_lost = True
         else:
-            self.controller.inject(_STAGE_FAULTS[fault], now_s)
+            self.controller.inject(STAGE_FAULTS[fault], now_s)
 
     # What the lock-in's inputs are plugged into.
 
@@ -126,8 +121,12 @@ class SimulatedTimeDomainBench:
         return np.asarray(gain * self.waveform(delay_ps) * np.exp(1j * _SIGNAL_PHASE_RAD) + noise_v)
 
     def trigger(self, times_s: Floats) -> NDArray[np.bool_]:
-        cut_s, mended_s = self._trigger_cut_s
-        return self.stage.trigger_high(times_s) & ~((cut_s <= times_s) & (times_s < mended_s))
+        # Lost is the first pulse since the fault that comes while somebody listens.
+        high = self.stage.trigger_high(times_s) & (times_s < self._cut_s)
+        missed = high & (times_s >= self._missed_s)
+        if missed.any() and not missed[-1]:
+            self._missed_s = math.inf
+        return high & ~missed
 
     def aux_v(self, times_s: Floats) -> Floats:
         noise_v = self._random.normal(0, _POSITION_NOISE_V, len(times_s))
@@ -138,6 +137,5 @@ def _wander(swings: Floats, times_s: Floats) -> Floats:
     """A sum of sines. They are slow, so one value a millisecond is enough."""
     knots_s = np.arange(math.floor(times_s[0] * 1e3), times_s[-1] * 1e3 + 1) / 1e3
     size, period_s, phase = swings.T
-    return np.interp(
-        times_s, knots_s, np.sin(2 * np.pi * knots_s[:, None] / period_s + phase) @ size
-    )
+    at_knots = np.sin(2 * np.pi * knots_s[:, None] / period_s + phase) @ size
+    return np.asarray(np.interp(times_s, knots_s, at_knots))

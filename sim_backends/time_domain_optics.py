@@ -8,7 +8,6 @@ from scipy.interpolate import CubicSpline
 
 from ..storage.designs import Design
 from ..storage.objects import Specimen
-from .flaws import as_built
 from .terahertz_pulse import Complexes, Floats, Transfer, Waveform, slab_transfer
 from .time_domain_bench import SimulatedTimeDomainBench
 from .truth import Truth, parse_truth
@@ -65,8 +64,9 @@ def design_transfer(design: Design, specimen: Specimen, truth: Truth) -> Transfe
 
 @lru_cache(maxsize=2)
 def _response(design: Design, options: tuple[str, ...]) -> tuple[Floats, "SpectralResponse"]:
-    # Loads torch, which the open beam and a slab can do without.
+    # These load torch, which the open beam and a slab can do without.
     from ..models.spectral_response import SpectralResponse, class_frequencies_thz
+    from .flaws import as_built
 
     classes_thz = class_frequencies_thz(design)
     low_thz = max(min(BAND_THZ[0], classes_thz.min() - 1.25 * _TAPER_THZ), _SPACING_THZ)
