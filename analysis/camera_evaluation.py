@@ -78,7 +78,7 @@ def write_camera_report(
 
 def layer_heights(design: Design) -> Figure:
     count, rows, columns = design.heights_mm.shape
-    figure = Figure(figsize=(10, min(3.2, 0.9 + 8.5 / count)), layout="constrained")
+    figure = Figure(figsize=(10, min(3.6, 1.0 + 8.5 / count)), layout="compressed")
     x_mm, y_mm = columns * design.pitch_mm / 2, rows * design.pitch_mm / 2
     panels = figure.subplots(1, count, sharey=True, squeeze=False)[0]
     low, high = design.heights_mm.min(), design.heights_mm.max()

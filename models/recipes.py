@@ -92,11 +92,12 @@ def load_recipe(name_or_path: str | Path, overrides: Iterable[str] = ()) -> Reci
 def parse_recipe(settings: Mapping[str, Any], source: str) -> Recipe:
     # Each kind's module builds on this one, so it is imported late.
     kind: type[Recipe]
-    if settings.get("kind") == "camera":
+    settings = {**settings, "kind": str(settings.get("kind")).lower()}
+    if settings["kind"] == "camera":
         from .camera_recipe import CameraRecipe
 
         kind = CameraRecipe
-    elif settings.get("kind") == "classifier":
+    elif settings["kind"] == "classifier":
         from .spectral_recipe import SpectralRecipe
 
         kind = SpectralRecipe
@@ -110,6 +111,7 @@ def parse_recipe(settings: Mapping[str, Any], source: str) -> Recipe:
         where = ".".join(str(key + 1 if isinstance(key, int) else key) for key in first["loc"])
         problem = {
             "extra_forbidden": "there is no such setting. Check its spelling and its table",
+            "int_type": "it should be a whole number, without quotes",
             "missing": "this setting is missing. Add it",
         }.get(first["type"], first["msg"].removeprefix("Value error, ").replace("Input", "it"))
         raise ValueError(f"{source}{', ' if where else ''}{where}: {problem}.") from error

@@ -63,12 +63,14 @@ class Session:
 
     Attributes:
         checkpoints: A folder. A run that finds its own checkpoint there goes on from it.
+        identity: Says what is trained, so that another training's checkpoint is not taken up.
         spent_s: Gains each stage's wall and CPU seconds, those before a resume included.
     """
 
     seed: int = 0
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     checkpoints: Path | None = None
+    identity: str = ""
     progress: Progress | None = None
     spent_s: list[tuple[float, float]] = field(default_factory=list)
 
@@ -150,8 +152,13 @@ class _StageRun:
         self.path = session.checkpoints and session.checkpoints / f"{name.replace(' ', '-')}.npz"
 
     def run(self, stages: int) -> Mapping[str, float]:
-        if self.path and self.path.exists():
+        resumes = self.path and self.path.exists()
+        if self.processes > 1:
+            distributed.barrier()  # Every process has looked before the first one writes.
+        if self.path and resumes:
             self._restore(self.path)
+        elif self.path and self.rank == 0:
+            self._save(self.path)  # A folder that cannot be written is found before any work.
         steps, saved_s = self.stage.steps, time.monotonic()
         validate_every = math.ceil(steps / _VALIDATIONS_A_STAGE)
         while self.done < steps:
@@ -204,10 +211,18 @@ class _StageRun:
         for place, (tensor, best) in enumerate(zip(self.parameters, self.best, strict=True)):
             state = {"value": tensor, "best": best, **self.optimiser.state.get(tensor, {})}
             tensors |= {f"{place}.{key}": item.numpy(force=True) for key, item in state.items()}
+        path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_suffix(".part")
         with partial.open("wb") as file:
-            history = json.dumps(self.history)
-            np.savez(file, done=self.done, spent_s=self.spent_s, history=history, **tensors)
+            history, identity = json.dumps(self.history), self.session.identity
+            np.savez(
+                file,
+                done=self.done,
+                spent_s=self.spent_s,
+                history=history,
+                identity=identity,
+                **tensors,
+            )
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
@@ -217,9 +232,14 @@ class _StageRun:
             with path.open("rb") as raw, np.load(raw, allow_pickle=False) as file:
                 saved = dict(file)
             self.done, self.history = int(saved["done"]), json.loads(str(saved["history"]))
-            self.spent_s = saved["spent_s"]
+            self.spent_s, identity = saved["spent_s"], str(saved["identity"])
         except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
             raise ValueError(f"{path} is damaged. Delete it to repeat that stage.") from error
+        if identity != self.session.identity:
+            raise FileExistsError(
+                f"{path.parent} is from a training with another recipe or other data. "
+                "Repeat that command to finish it, delete the folder, or pick another output."
+            )
         for place, tensor in enumerate(self.parameters):
             state = {
                 key.partition(".")[2]: torch.tensor(values, device=tensor.device)

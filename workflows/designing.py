@@ -110,11 +110,11 @@ def train(
         *([origin.heights_mm, origin.gaps_mm] if origin else []),
     ]
     checksums = [zlib.crc32(np.ascontiguousarray(values).data) for values in inputs]
+    identity = f"{plan.to_toml()}# {checksums} {only}\n"
     checkpoints = output.with_name(f"{output.name}.checkpoint")
     with training_device(device) as chosen:
         leads = rank_and_processes()[0] == 0
-        _claim(checkpoints, f"{plan.to_toml()}# {checksums} {only}\n", write=leads)
-        session = Session(plan.seed, chosen, checkpoints, progress)
+        session = Session(plan.seed, chosen, checkpoints, identity, progress)
         if isinstance(plan, CameraRecipe):
             design = train_camera(plan, sets[0], sets[1], session, start=origin, only=only)
         else:
@@ -255,17 +255,3 @@ def _counterparts(design: Design) -> list[Design]:
     shipped = map(load_design, shipped_designs().values())
     alike = (other for other in shipped if setting(other) == setting(design))
     return [other for other in alike if _vaccinated(other) != _vaccinated(design)][:1]
-
-
-def _claim(checkpoints: Path, identity: str, *, write: bool) -> None:
-    """Make sure that any checkpoints in the folder are from this very training."""
-    label = checkpoints / "recipe.toml"
-    if any(checkpoints.glob("*.npz")):
-        if not label.is_file() or label.read_text(encoding="utf-8") != identity:
-            raise FileExistsError(
-                f"{checkpoints} is from a training with another recipe or other data. "
-                "Repeat that command to finish it, delete the folder, or pick another output."
-            )
-    elif write:
-        checkpoints.mkdir(parents=True, exist_ok=True)
-        label.write_text(identity, encoding="utf-8")
