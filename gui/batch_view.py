@@ -1,0 +1,141 @@
+"""A batch as guided steps: its list, the object to mount next, and the confusion matrices."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtWidgets import QWidget
+
+from ..analysis.batch_comparison import CAMERA_CLASSES
+from ..storage.objects import Specimen
+from ..storage.spectral_readout import SpectralReadout
+from ..workflows.watching import BatchSnapshot
+from . import style
+from .plots import Plot
+from .widgets import STRETCH, Picture, Score, Table, column, label, row
+
+
+class Confusion(Plot):
+    """Counts of pairs of classes. Matches are blue and the others red."""
+
+    def __init__(self, title: str, rows: str) -> None:
+        super().__init__(title, "measured class", rows)
+        self.setMouseEnabled(x=False, y=False)
+        self.invertY()
+        self.setAspectLocked()
+        self._image = pg.ImageItem(axisOrder="row-major")
+        self.addItem(self._image)
+        self._numbers: list[pg.TextItem] = []
+        self._drawn: object = None
+        for side in ("left", "bottom"):
+            self.getAxis(side).setPen(None)
+            self.getAxis(side).setTextPen(style.MUTED)
+        self.set([], [str(digit) for digit in range(10)])
+
+    def set(self, pairs: Sequence[tuple[int, int]], names: Sequence[str]) -> None:
+        if self._drawn == (pairs, names):
+            return
+        self._drawn, size = (pairs, names), len(names)
+        self.counts = np.zeros((size, size), int)
+        for pair in pairs:
+            if max(pair) < size:
+                self.counts[pair] += 1
+        self.matching = float(np.mean([one == other for one, other in pairs])) if pairs else None
+        depth = np.sqrt(self.counts / max(self.counts.max(), 1))[..., None]
+        blank, right, wrong = (
+            np.array(pg.mkColor(colour).getRgb()[:3])
+            for colour in ("#f1f3f6", style.MEASURED, style.MODEL)
+        )
+        full = np.where(np.eye(size, dtype=bool)[..., None], right, wrong)
+        blank = blank - 10 * np.eye(size)[..., None]
+        self._image.setImage((blank + depth * (full - blank)).astype(np.uint8), levels=(0, 255))
+        self._image.setRect(-0.5, -0.5, size, size)
+        cells = np.argwhere(self.counts).tolist()
+        while len(self._numbers) < len(cells):
+            self._numbers.append(pg.TextItem(anchor=(0.5, 0.5)))
+            self.addItem(self._numbers[-1], ignoreBounds=True)
+        for number in self._numbers[len(cells) :]:
+            number.setText("")
+        for number, (down, across) in zip(self._numbers, cells, strict=False):
+            dark = depth[down, across, 0] > 0.55
+            number.setText(str(self.counts[down, across]), "white" if dark else style.INK)
+            number.setPos(across, down)
+        for side in ("left", "bottom"):
+            self.getAxis(side).setTicks([list(enumerate(names))])
+        self.setRange(xRange=(-0.5, size - 0.5), yRange=(-0.5, size - 0.5), padding=0)
+
+    def resizeEvent(self, event: object) -> None:  # noqa: N802
+        super().resizeEvent(event)
+        if event is not None:
+            self.setMaximumHeight(self.width() + self.fontMetrics().height())
+
+
+class BatchView(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.title = label("No batch yet", "heading", wrap=True)
+        self.subtitle = label("Choose a list of objects to see them here.", "muted", wrap=True)
+        self.agreement, self.accuracy = Score("agreement with the model"), Score("accuracy")
+        self.table = Table("", "Object", "State", "True", "Measured", "Model", "Feedback")
+        self.table.set_widths(4, 12, 10, 8, 10, 8, 9)
+        self.table.setMinimumWidth(240)
+        self.next, self.rebuilt = Picture(140, "next"), Picture(140, "last, decoded")
+        self.against_truth = Confusion("Against the labels", "true class")
+        self.against_model = Confusion("Against the model", "the model's class")
+        names = column(self.title, self.subtitle, gap=2)
+        top = row(names, self.agreement, self.accuracy, grow=names, gap=18)
+        matrices = row(self.against_truth, self.against_model)
+        right = column(matrices, row(self.next, self.rebuilt, STRETCH, gap=16), STRETCH)
+        right.setStretch(0, 1000)
+        body = row(self.table, right, gap=14)
+        body.setStretch(0, 5)
+        body.setStretch(1, 6)
+        self.setLayout(column(top, body, grow=body, margin=10))
+
+    def preview(self, specimens: Sequence[Specimen]) -> None:
+        """List objects that have not been queued yet."""
+        self.title.setText("Not started")
+        self.subtitle.setText(f"{len(specimens)} objects")
+        for index, specimen in enumerate(specimens):
+            self.table.set_row(index, index + 1, specimen.name, "", specimen.label, "", "", "")
+        self.table.keep_rows(len(specimens))
+        self.show_next(specimens[0])
+
+    def show_next(self, specimen: Specimen | None) -> None:
+        self.next.set(specimen.picture if specimen else None)
+        if specimen:
+            self.next.caption.setText(f"next: {specimen.name}"[:24])
+
+    def set(self, snapshot: BatchSnapshot) -> None:
+        batch, comparison, statuses = snapshot.batch, snapshot.comparison, snapshot.statuses
+        readout = batch.design.readout if batch.design else None
+        names: Sequence[str] = CAMERA_CLASSES
+        if isinstance(readout, SpectralReadout):
+            names = [str(index) for index in range(readout.classes)]
+        parts = [
+            batch.design and batch.design.name,
+            f"{statuses.count('finished')} of {len(statuses)} measured",
+            batch.simulation is not None and "simulated",
+            snapshot.note,
+        ]
+        self.title.setText(batch.folder.name)
+        self.subtitle.setText(" · ".join(part for part in parts if part))
+        for index, specimen in enumerate(batch.specimens):
+            verdict = comparison.verdicts.get(index) if comparison else None
+            found = (verdict.measured_class, verdict.model_class) if verdict else (None, None)
+            classes = [None if at is None else names[at] for at in found]
+            cells = (specimen.name, statuses[index], specimen.label, *classes)
+            self.table.set_row(index, index + 1, *cells, snapshot.feedback_classes.get(index))
+        self.table.keep_rows(len(statuses))
+        self.table.setColumnHidden(6, not snapshot.feedback_classes)
+        ahead = [at for at, status in enumerate(statuses) if status not in ("finished", "skipped")]
+        self.show_next(batch.specimens[ahead[0]] if ahead else None)
+        if ahead:
+            self.table.setCurrentItem(self.table.item(ahead[0]))
+        else:
+            self.table.clearSelection()
+        self.rebuilt.set(snapshot.rebuilt)
+        for matrix, rows in ((self.against_truth, "true"), (self.against_model, "model")):
+            matrix.set(comparison.pairs(rows, "measured") if comparison else [], names)
+        self.agreement.set(self.against_model.matching, ".0%")
+        self.accuracy.set(self.against_truth.matching, ".0%")

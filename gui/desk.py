@@ -1,0 +1,298 @@
+"""The window's side of a bench: it decides what the bench's thread does next, and reports back.
+
+Only that thread talks to the devices, but for ``Bench.halt``, which gets a thread of its own.
+"""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from ..acquisition.procedure import AbortedError
+from ..acquisition.prompts import Prompt
+from ..workflows import aligning
+from ..workflows.orders import BenchChoice, Forecast, Order
+from ..workflows.station import Station
+from .jobs import Job, OrderJob, State
+from .worker import Worker, sentence
+
+TICK_MS = 200
+READING_EVERY_S = 0.1
+_STOPPED = {
+    "raster": "Stopped. The stages stand still, and RF is off.",
+    "time_domain": "Stopped. The delay line stands still.",
+}
+Work = Callable[[Job], Any]
+Then = Callable[[Any], object]
+
+
+def _nothing(_: object) -> None:
+    pass
+
+
+class Desk(QObject):
+    """Chores, such as a jog, go first; then the queue's jobs; and the live reading fills the gaps.
+
+    Attributes:
+        current: What the bench's thread is doing, unless that is only reading the devices.
+        calibration_path: The latest calibration that was taken on this connection.
+    """
+
+    changed = Signal()
+    ticked = Signal()
+    connected = Signal()
+    recording = Signal(Path)
+    ended = Signal(OrderJob)
+    result = Signal(object)
+    told = Signal(str)
+    failed = Signal(str)
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.station: Station | None = None
+        self.choice = BenchChoice("")
+        self.simulated = self.live = False
+        self.states: list[aligning.DeviceState] = []
+        self.jobs: list[OrderJob] = []
+        self.current: Job | None = None
+        self.prompt: Prompt | None = None
+        self.calibration_path: Path | None = None
+        self._bench = Worker(self, "bench")
+        self._chores: deque[tuple[Job, Work, Then]] = deque()
+        self._active: Job | None = None
+        self._states_stale = False
+        self._wanted = threading.Event()
+        self._recording: Path | None = None
+        self._ticked_s = time.monotonic()
+        self._timer = QTimer(self, interval=TICK_MS)
+        self._timer.timeout.connect(self._tick)
+        self._timer.start()
+        self._callbacks = [
+            partial(self._bench.post, receiver)
+            for receiver in (self._show_prompt, self.told.emit, self.result.emit)
+        ]
+
+    @property
+    def kind(self) -> str | None:
+        return self.station.bench.kind if self.station else None
+
+    @property
+    def busy(self) -> bool:
+        return bool(self.current or self._chores or self.jobs_in(State.WAITING))
+
+    @property
+    def speed(self) -> float:
+        """Bench seconds in a second."""
+        simulation = self.station.simulation if self.station else None
+        return simulation.truth.speed if simulation else 1.0
+
+    def jobs_in(self, *states: State) -> list[OrderJob]:
+        return [job for job in self.jobs if job.state in states]
+
+    def report(self, error: BaseException) -> None:
+        self.failed.emit(sentence(error))
+
+    def open_bench(self, choice: BenchChoice, then: Callable[[], object] = lambda: None) -> None:
+        def connect(_: Job) -> tuple[Station, bool]:
+            station = choice.connect()
+            return station, station.simulated
+
+        def take(found: tuple[Station, bool]) -> None:
+            (self.station, self.simulated), self.choice = found, choice
+            self.connected.emit()
+            then()
+
+        self.close_bench()
+        self.do("Connecting", connect, take)
+
+    def close_bench(self, then: Then = _nothing) -> None:
+        station, self.station = self.station, None
+        self.states, self.calibration_path, self.simulated, self.live = [], None, False, False
+        self.jobs = [job for job in self.jobs if job.state not in (State.WAITING, State.HELD)]
+        self.do("Disconnecting", lambda _: station and station.close(), then, vital=True)
+        self.connected.emit()
+
+    def do(self, title: str, work: Work, then: Then = _nothing, *, vital: bool = False) -> None:
+        """Put a chore before the queue. Stop drops it, unless it is ``vital`` to safety."""
+        job = Job(title, *self._callbacks)
+        job.vital = vital
+        self._chores.append((job, work, then))
+        self._next()
+
+    def set_live(self, on: bool) -> None:
+        """Start or end the live reading, and with it RF."""
+        if self.station is None or on == self.live:
+            return
+        self.live, bench = on, self.station.bench
+        if on:
+            self.do("Turning RF on", lambda _: bench.switch_on())
+        else:
+            self.do("Turning RF off", lambda _: bench.make_safe(), vital=True)
+
+    def submit(self, order: Order, forecast: Forecast) -> None:
+        ahead = self.jobs_in(State.RUNNING, State.PAUSED, State.WAITING)
+        if any(job.order.path == order.path for job in ahead + self.jobs_in(State.HELD)):
+            self.failed.emit(f"{order.path.name} is in the queue already.")
+            return
+        self.set_live(False)
+        job = OrderJob(order, forecast, self.speed, *self._callbacks)
+        job.after = ahead[-1].order if ahead else None
+        job.command_line = order.command_line(self.choice)
+        self.jobs.append(job)
+        self._next()
+
+    def answer(self, choice: str, *, from_now_on: bool = False) -> None:
+        if self.current and self.prompt:
+            self.prompt, self.current.answers_itself = None, from_now_on
+            self.current.reply(choice)
+            self.changed.emit()
+
+    def pause(self) -> None:
+        for job in self.jobs_in(State.RUNNING):
+            job.pause()
+            job.state = State.PAUSED
+        self.changed.emit()
+
+    def resume(self) -> None:
+        """Go on after a pause, and let the jobs that were held take their turns."""
+        for job in self.jobs_in(State.PAUSED):
+            job.resume()
+            job.state = State.RUNNING
+        for job in self.jobs_in(State.HELD):
+            self.set_live(False)
+            job.state = State.WAITING
+        self._next()
+
+    def abort(self, job: OrderJob) -> None:
+        """End a job that has begun, or take one that has not out of the queue."""
+        if job is self.current:
+            job.abort()
+        else:
+            self.jobs.remove(job)
+        self.changed.emit()
+
+    def stop(self) -> None:
+        """Halt the stages and turn RF off at once, whatever is going on, and hold the queue."""
+        self.live = False
+        self._hold()
+        self._chores = deque(chore for chore in self._chores if chore[0].vital)
+        if self._active:
+            self._active.abort()
+        if self.station is None:
+            self.changed.emit()
+            return
+        bench = self.station.bench
+        halting = threading.Thread(target=bench.halt, name="thzbench halt")
+        halting.start()
+
+        def confirm(_: Job) -> None:
+            halting.join()
+            bench.make_safe()
+
+        text = _STOPPED[bench.kind]
+        self.do("Stopping", confirm, lambda _: self.told.emit(text), vital=True)
+
+    def shut_down(self) -> None:
+        """Leave the bench safe without the event loop's help. This waits."""
+        self._timer.stop()
+        self.stop()
+        self._bench.close()
+        if station := self.station:
+            self.station = None
+            station.close()
+
+    def _hold(self) -> None:
+        for job in self.jobs_in(State.WAITING):
+            job.state = State.HELD
+
+    def _next(self) -> None:
+        station, waiting = self.station, self.jobs_in(State.WAITING)
+        if self._active:
+            if self._chores or waiting:
+                self._wanted.set()
+        elif self._chores:
+            self.current = self._chores[0][0]
+            self._start(*self._chores.popleft())
+        elif station and waiting:
+            self._start_order(waiting[0], station)
+        elif station and self._states_stale:
+            survey = Job("Reading the devices", *self._callbacks)
+            self._start(survey, lambda _: aligning.device_states(station), self._take_states)
+        elif station and self.live:
+            self._wanted.clear()
+            self._start(Job("Reading", *self._callbacks), partial(self._read, station), _nothing)
+        self.changed.emit()
+
+    def _read(self, station: Station, job: Job) -> None:
+        aligning.monitor(
+            station, lambda: not self._wanted.wait(READING_EVERY_S), runner=job, keep_on=True
+        )
+
+    def _take_states(self, states: list[aligning.DeviceState]) -> None:
+        self.states, self._states_stale = states if self.station else [], False
+
+    def _start_order(self, job: OrderJob, station: Station) -> None:
+        if self.calibration_path and job.order.command in ("scan", "batch"):
+            options = {"calibration": self.calibration_path, **job.order.options}
+            job.order = replace(job.order, options=options)
+            job.command_line = job.order.command_line(self.choice)
+        self.current, self._recording = job, None
+        self._start(job, lambda _: job.order.carry_out(station, job, job.after), _nothing)
+
+    def _start(self, job: Job, work: Work, then: Then) -> None:
+        self._active, job.state = job, State.RUNNING
+        self._states_stale |= job is self.current
+        self._bench.run(partial(work, job), partial(self._end, job, then), partial(self._fail, job))
+
+    def _end(self, job: Job, then: Then, result: object) -> None:
+        if job.state is State.PAUSED:
+            self._hold()
+        job.state = State.FINISHED
+        if isinstance(job, OrderJob) and job.order.command == "calibrate":
+            self.calibration_path = job.order.path
+        self._leave(job)
+        then(result)
+        self._next()
+
+    def _fail(self, job: Job, error: Exception) -> None:
+        stopped = isinstance(error, AbortedError)
+        job.state = State.STOPPED if stopped else State.FAILED
+        job.cause = sentence(error)
+        # A note on a stop names a device that did not confirm it.
+        if not stopped or hasattr(error, "__notes__"):
+            self.failed.emit(job.cause)
+        was_chore = job is self.current
+        self._states_stale &= was_chore
+        self._hold()
+        self._leave(job)
+        # A jog that was refused need not end the live reading.
+        if not (was_chore and isinstance(error, ValueError)):
+            self.set_live(False)
+        self._next()
+
+    def _leave(self, job: Job) -> None:
+        self._tick()
+        self._active = self.current = self.prompt = None
+        if isinstance(job, OrderJob):
+            self.ended.emit(job)
+
+    def _show_prompt(self, prompt: Prompt) -> None:
+        self.prompt = prompt
+        self.changed.emit()
+
+    def _tick(self) -> None:
+        before_s, self._ticked_s = self._ticked_s, time.monotonic()
+        job = self.current
+        if isinstance(job, OrderJob):
+            if job.state is State.RUNNING and not self.prompt:
+                job.count_time(self._ticked_s - before_s)
+            if job.recording != self._recording:
+                self._recording = job.recording
+                self.recording.emit(job.recording)
+            self.ticked.emit()

@@ -1,0 +1,208 @@
+"""Small parts that several pages use. No text in them is ever read as markup."""
+
+import math
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor, QImage, QPixmap
+from PySide6.QtWidgets import (
+    QApplication,
+    QBoxLayout,
+    QFileDialog,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QLineEdit,
+    QPushButton,
+    QSizePolicy,
+    QTreeWidget,
+    QTreeWidgetItem,
+    QVBoxLayout,
+    QWidget,
+)
+
+from . import style
+
+STRETCH = None
+Part = QWidget | QLayout | None
+_STATE_COLOURS = {
+    "finished": style.GOOD,
+    "running": style.MEASURED,
+    "failed": style.BAD,
+    "unreadable": style.BAD,
+}
+
+
+def label(text: str = "", role: str = "", *, wrap: bool = False) -> QLabel:
+    """``role`` names its look in the style sheet."""
+    widget = QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
+    widget.setObjectName(role)
+    if wrap:  # A long path has no place to wrap at, and must not widen the window.
+        widget.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        widget.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+    return widget
+
+
+def button(text: str, action: Callable[[], object], role: str = "", tip: str = "") -> QPushButton:
+    widget = QPushButton(text)
+    widget.setObjectName(role)
+    widget.setToolTip(tip)
+    widget.clicked.connect(lambda: action())
+    return widget
+
+
+def _fill(layout: QBoxLayout, parts: Sequence[Part], grow: Part, margin: int, gap: int) -> None:
+    layout.setContentsMargins(margin, margin, margin, margin)
+    layout.setSpacing(gap)
+    for part in parts:
+        if part is STRETCH:
+            layout.addStretch(1)
+        elif isinstance(part, QLayout):
+            layout.addLayout(part, part is grow)
+        else:
+            layout.addWidget(part, part is grow)
+
+
+def row(*parts: Part, grow: Part = None, margin: int = 0, gap: int = 8) -> QHBoxLayout:
+    _fill(layout := QHBoxLayout(), parts, grow, margin, gap)
+    return layout
+
+
+def column(*parts: Part, grow: Part = None, margin: int = 0, gap: int = 8) -> QVBoxLayout:
+    _fill(layout := QVBoxLayout(), parts, grow, margin, gap)
+    return layout
+
+
+def panel(layout: QLayout, role: str = "") -> QWidget:
+    widget = QWidget()
+    widget.setObjectName(role)
+    widget.setLayout(layout)
+    return widget
+
+
+def duration(seconds: float) -> str:
+    if math.isnan(seconds):
+        return ""
+    if seconds < 100:
+        return f"{seconds:.0f} s"
+    hours, minutes = divmod(round(seconds / 60), 60)
+    return f"{hours} h {minutes:02d} min" if hours else f"{minutes} min"
+
+
+def choose_path(
+    parent: QWidget,
+    title: str,
+    start: str | Path,
+    then: Callable[[Path], object],
+    *,
+    kinds: str = "",
+    mode: Literal["open", "save", "folder"] = "open",
+) -> None:
+    """Ask for a path. The dialog is not modal, so Stop stays within reach."""
+    dialog = QFileDialog(parent.window(), title, str(start), kinds)
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    if mode == "save":
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        dialog.setOption(QFileDialog.Option.DontConfirmOverwrite)  # It is refused afterwards.
+        dialog.setDefaultSuffix(Path(start).suffix)
+    else:
+        modes = QFileDialog.FileMode
+        dialog.setFileMode(modes.Directory if mode == "folder" else modes.ExistingFile)
+    dialog.fileSelected.connect(lambda name: then(Path(name)))
+    dialog.show()
+
+
+class Score(QWidget):
+    """A headline figure over its caption. It hides while it has no value."""
+
+    def __init__(self, caption: str) -> None:
+        super().__init__()
+        self.value = label("", "score")
+        self.setLayout(column(self.value, label(caption, "muted"), gap=0))
+        self.hide()
+
+    def set(self, value: object, form: str = "") -> None:
+        known = value is not None and not (isinstance(value, float) and math.isnan(value))
+        self.value.setText(format(value, form) if known else "")
+        self.setVisible(known)
+
+
+class Picture(QWidget):
+    """An object, white where it is open. It hides while there is none."""
+
+    def __init__(self, side: int, caption: str = "") -> None:
+        super().__init__()
+        self.image = label("", "picture")
+        self.image.setFixedSize(side, side)
+        self.image.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.caption = label(caption, "muted")
+        self.setLayout(column(self.image, *[self.caption] * bool(caption), gap=2))
+        self.hide()
+
+    def set(self, picture: NDArray[Any] | None) -> None:
+        self.setVisible(picture is not None)
+        if picture is not None:
+            grey = np.ascontiguousarray(255 * np.clip(picture, 0, 1), np.uint8)
+            rows, columns = grey.shape
+            image = QImage(grey.data, columns, rows, columns, QImage.Format.Format_Grayscale8)
+            fitted = image.scaled(self.image.size(), Qt.AspectRatioMode.KeepAspectRatio)
+            self.image.setPixmap(QPixmap.fromImage(fitted.copy()))
+
+
+class Table(QTreeWidget):
+    """Rows of text. A cell that names a state takes its colour."""
+
+    def __init__(self, *headings: str) -> None:
+        super().__init__()
+        self.setHeaderLabels(headings)
+        self.setRootIsDecorated(False)
+        self.setUniformRowHeights(True)
+        self.header().setSectionsMovable(False)
+
+    def set_widths(self, *characters: int) -> None:
+        for index, count in enumerate(characters):
+            self.setColumnWidth(index, count * self.fontMetrics().horizontalAdvance("0"))
+
+    def item(self, index: int) -> QTreeWidgetItem:
+        """A row, which is added if it is the next."""
+        return self.topLevelItem(index) or QTreeWidgetItem(self)
+
+    def set_row(self, index: int, *cells: object) -> None:
+        item = self.item(index)
+        for place, cell in enumerate(cells):
+            text = "" if cell is None else str(cell)
+            if text != item.text(place):
+                item.setText(place, text)
+                item.setForeground(place, QColor(_STATE_COLOURS.get(text, style.INK)))
+
+    def keep_rows(self, count: int) -> None:
+        while self.topLevelItemCount() > count:
+            self.takeTopLevelItem(self.topLevelItemCount() - 1)
+
+    def selected_rows(self) -> list[int]:
+        """In the order in which they were picked."""
+        return [self.indexOfTopLevelItem(item) for item in self.selectedItems()]
+
+
+class CommandLine(QWidget):
+    """The command that repeats a run, ready to copy."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.line = QLineEdit(readOnly=True, placeholderText="Each run's command line shows here")
+        self.copy = button("Copy", self._copy, "small")
+        self.setLayout(row(label("To repeat", "muted"), self.line, self.copy))
+        self.copy.setEnabled(False)
+
+    def set(self, text: str) -> None:
+        if text != self.line.text():
+            self.line.setText(text)
+            self.line.setCursorPosition(0)
+            self.copy.setEnabled(bool(text))
+
+    def _copy(self) -> None:
+        QApplication.clipboard().setText(self.line.text())

@@ -1,0 +1,80 @@
+"""Work off the window's thread, with its outcome handed back to that thread."""
+
+import logging
+from collections.abc import Callable
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from functools import partial
+from typing import Any, TypeVar
+
+from PySide6.QtCore import QObject, Qt, Signal
+
+Result = TypeVar("Result")
+_log = logging.getLogger(__name__)
+
+
+def sentence(error: BaseException) -> str:
+    """An error as one line for the window. One that is our own fault is also logged in full."""
+    text = " ".join(" ".join([str(error), *getattr(error, "__notes__", [])]).split())
+    if isinstance(error, ValueError | OSError):
+        return text
+    _log.error("Unexpected error", exc_info=error)
+    return f"thzbench met an error of its own ({type(error).__name__}: {text}). Please report it."
+
+
+class Worker(QObject):
+    """One thread, which takes its work in order."""
+
+    _posted = Signal(object)
+
+    def __init__(self, parent: QObject, name: str) -> None:
+        super().__init__(parent)
+        self._thread = ThreadPoolExecutor(1, f"thzbench {name}")
+        self._latest: object = None
+        self._closed = False
+        self._posted.connect(self._call, Qt.ConnectionType.QueuedConnection)
+
+    def _call(self, function: Callable[[], object]) -> None:
+        if not self._closed:
+            function()
+
+    def post(self, function: Callable[..., object], *arguments: Any) -> None:
+        """From any thread, have ``function`` called on the window's."""
+        self._posted.emit(partial(function, *arguments))
+
+    def run(
+        self,
+        work: Callable[[], Result],
+        then: Callable[[Result], object],
+        otherwise: Callable[[Exception], object],
+        *,
+        droppable: bool = False,
+    ) -> None:
+        """Do ``work``, then call one of the others on the window's thread.
+
+        Args:
+            droppable: Leave it out if later work has been asked for before it begins.
+        """
+
+        def attempt() -> None:
+            if droppable and self._latest is not attempt:
+                return
+            try:
+                result = work()
+            except Exception as error:
+                self.post(otherwise, error)
+            else:
+                self.post(then, result)
+
+        if not self._closed:
+            self._latest = attempt
+            self._thread.submit(attempt)
+
+    def checkpoint(self) -> None:
+        """Long work calls this now and then, so that it does not outlive the window."""
+        if self._closed:
+            raise CancelledError
+
+    def close(self) -> None:
+        """Drop the work that has not begun, and wait for the rest."""
+        self._closed = True
+        self._thread.shutdown(cancel_futures=True)

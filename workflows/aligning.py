@@ -1,0 +1,154 @@
+"""Aligning a bench that stays connected. Positions here are the stages' own, from their homes.
+
+``keep_on`` leaves RF as it is afterwards; without it the bench ends safe.
+"""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from ..acquisition.alignment import BeamSearch, Homing, Monitor, Move
+from ..acquisition.bench_edits import edit_bench_file
+from ..acquisition.procedure import BenchProcedure
+from ..acquisition.prompts import Prompt
+from ..acquisition.raster_bench import RasterSettings
+from ..acquisition.runner import Runner
+from ..acquisition.time_domain_bench import TimeDomainBench
+from ..analysis.trace_spectra import average_run
+from ..instruments.roles import Axis, Instrument, Synthesizer
+from ..storage.trace_runs import read_trace_run
+from .scanning import raster_bench
+from .station import Station
+from .tracing import trace
+
+
+@dataclass(frozen=True)
+class DeviceState:
+    """How a device stands. ``position_mm`` is None unless it is a stage that is homed."""
+
+    name: str
+    identity: str
+    state: str
+    answered: bool = True
+    position_mm: float | None = None
+
+
+def device_states(station: Station) -> list[DeviceState]:
+    """Ask every device. One that does not answer is listed with the reason."""
+    states = []
+    for name, device in station.bench.devices.items():
+        try:
+            states.append(DeviceState(name, device.identity(), *_state(device)))
+        except OSError as error:
+            states.append(DeviceState(name, "", str(error).removeprefix(f"{name}: "), False))
+    return states
+
+
+def _state(device: Instrument) -> tuple[str, bool, float | None]:
+    if isinstance(device, Axis):
+        if not device.is_homed():
+            return "not homed", True, None
+        position_mm = device.position_mm()
+        return f"at {position_mm:.3f} mm", True, position_mm
+    if isinstance(device, Synthesizer):
+        return "RF on" if device.output_is_on() else "RF off", True, None
+    device.settings()
+    return "ready", True, None
+
+
+def home(station: Station, *, runner: Runner | None = None, keep_on: bool = False) -> None:
+    """Home every stage, once the operator has said that the way is clear."""
+    _run(station, Homing(station.bench), runner, keep_on)
+
+
+def move(
+    station: Station,
+    axis: str,
+    position_mm: float,
+    *,
+    relative: bool = False,
+    runner: Runner | None = None,
+    keep_on: bool = False,
+) -> None:
+    """Move the stage named ``axis``. A target outside its travel is refused before it moves."""
+    stage = station.bench.devices.get(axis)
+    if not isinstance(stage, Axis):
+        names = ", ".join(each.name for each in station.bench.axes)
+        raise ValueError(f"This bench has no stage {axis}. Give one of {names}.")
+    if relative:
+        if not stage.is_homed():
+            raise ValueError(f"{axis} does not know where it is. Home the stages first.")
+        position_mm = round(position_mm + stage.position_mm(), 5)
+    low_mm, high_mm = stage.travel_mm
+    if not low_mm <= position_mm <= high_mm:
+        raise ValueError(
+            f"{axis} cannot go to {position_mm:g} mm: its travel is {low_mm:g} to {high_mm:g} mm."
+        )
+    _run(station, Move(station.bench, stage, position_mm), runner, keep_on)
+
+
+def monitor(
+    station: Station, go_on: Callable[[], bool], *, runner: Runner, keep_on: bool = False
+) -> None:
+    """Read the lock-in with RF on until ``go_on`` is false. The runner emits each reading."""
+    _run(station, Monitor(station.bench, go_on), runner, keep_on)
+
+
+def find_beam(
+    station: Station,
+    span_mm: float | None = None,
+    *,
+    runner: Runner | None = None,
+    keep_on: bool = False,
+) -> None:
+    """Put the raster bench's detector on the open beam's centre, searching about the origin."""
+    _run(station, BeamSearch(raster_bench(station), span_mm=span_mm), runner, keep_on)
+
+
+def find_pulse(station: Station, *, runner: Runner | None = None) -> float:
+    """Put the delay line on the peak of the open beam's pulse. Returns its delay in ps."""
+    bench, runner = station.bench, runner or Runner()
+    assert isinstance(bench, TimeDomainBench)
+    text = "Take the design and both apertures out of the beam."
+    station.ask(runner, Prompt(text, open_beam=True))
+    with TemporaryDirectory() as folder:
+        run = trace(station, Path(folder) / "pulse.h5", traces=1, span_ps=20, runner=runner)
+        peak_ps = float(average_run(read_trace_run(run.path))[0].summary()["peak_ps"])
+    move(station, bench.delay_line.name, peak_ps / bench.settings.delay.ps_per_mm, runner=runner)
+    return peak_ps
+
+
+def set_origin(station: Station) -> tuple[float, float]:
+    """Make where the stages stand the beam's axis, in the bench file too. Returns that place."""
+    bench = raster_bench(station)
+    if not (bench.x.is_homed() and bench.y.is_homed()):
+        raise ValueError("The stages do not know where they are. Home them, then find the beam.")
+    x_mm, y_mm = round(bench.x.position_mm(), 3), round(bench.y.position_mm(), 3)
+    _edit(station, {"detector": {"origin_x_mm": x_mm, "origin_y_mm": y_mm}})
+    return x_mm, y_mm
+
+
+def adopt_calibration(station: Station, path: Path) -> None:
+    """Name a calibration in the bench file, so that later connections use it."""
+    name = str(path.absolute())
+    with suppress(ValueError):  # On Windows there is no relative path to another drive.
+        name = os.path.relpath(name, station.bench.file.folder)
+    _edit(station, {"calibration": Path(name).as_posix()})
+
+
+def _edit(station: Station, changes: dict[str, Any]) -> None:
+    bench = raster_bench(station)
+    bench.file = edit_bench_file(bench.file, changes)
+    assert isinstance(bench.file.settings, RasterSettings)
+    bench.settings = bench.file.settings
+
+
+def _run(
+    station: Station, procedure: BenchProcedure[Any], runner: Runner | None, keep_on: bool
+) -> None:
+    procedure.keep_on = keep_on
+    station.run(procedure, runner or Runner())
