@@ -2,16 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..signals.averaging import Average, average_repeats
-from ..signals.slab import Echoes, Index, Slab, refine_thickness
+from ..signals.slab import MAX_PHASE_OFFSET_RAD, Echoes, Index, Slab, refine_thickness
 from ..signals.slab_model import LIGHT_MM_PER_PS
-from ..signals.spectra import Floats
+from ..signals.spectra import Floats, assess, spectrum
 from ..storage.materials import Material, absorption_per_cm, save_material
 from .spectrum_analysis import band_text
 from .traces import Trace, TraceFile, listed, matching
@@ -113,22 +113,21 @@ def pick_reference(
     file: TraceFile, sample: Trace, column: str | None, sample_column: str | None
 ) -> Trace:
     """The trace named ``column``, else the reference that goes with ``sample``."""
-    own_file = sample in file.traces
     traces = [trace for trace in file.select(None, column) if trace is not sample]
-    if own_file:
-        beside = [trace for trace in traces if trace.measurement == sample.measurement]
-        if column is not None:
-            traces = beside or traces
-        else:
-            traces = next(
-                (
-                    found
-                    for among in (beside, traces)
-                    for role in ("reference", "baseline")
-                    if (found := [trace for trace in among if trace.role == role])
-                ),
-                [],
-            )
+    if sample in file.traces:
+        # The nearest counts: of the same file in a folder, then the same measurement, then any.
+        folder = sample.name.rpartition("/")[0]
+        circles = (
+            [trace for trace in traces if folder and trace.name.startswith(f"{folder}/")],
+            [trace for trace in traces if trace.measurement == sample.measurement],
+            traces,
+        )
+        choices = (
+            [trace for trace in circle if column is not None or trace.role == role]
+            for circle in circles
+            for role in ("reference", "baseline")
+        )
+        traces = next(filter(None, choices), [])
         if not traces:
             raise ValueError(
                 f"{file.source.name} names no reference. Give its file with --reference, or its "
@@ -188,6 +187,10 @@ def analyse_slab(
     if not 1e-3 <= thickness_mm <= 200:
         raise ValueError(f"The thickness is {thickness_mm:g} mm, and must be from 0.001 to 200 mm.")
     averages = _average(sample[1]), _average(reference[1])
+    # No slab turns a pulse over, but a lock-in's automatic phase does.
+    if abs(Slab(*averages, thickness_mm, echoes).phase_offset_rad) > np.pi - MAX_PHASE_OFFSET_RAD:
+        notes.append("The sample's trace has the opposite sign to the reference, and was negated.")
+        averages = replace(averages[0], mean=-averages[0].mean), averages[1]
     if refine:
         given_mm, thickness_mm = thickness_mm, refine_thickness(*averages, thickness_mm)
         notes.append(
@@ -208,6 +211,8 @@ def analyse_slab(
 
 
 def _average(trace: Trace) -> Average:
+    if assess(spectrum(trace.time_ps, trace.field)).band_thz is None:
+        raise ValueError(f"{trace.name} shows no pulse above its noise. Was the beam blocked?")
     return trace.average or average_repeats(trace.time_ps, trace.field)
 
 
@@ -219,10 +224,10 @@ def _round_frequencies(curve: Index) -> list[float]:
 
 def _doubts(slab: Slab, curve: Index, averages: tuple[Average, Average]) -> list[str]:
     doubts = []
-    if abs(slab.phase_offset_rad) > 1:
+    if abs(slab.phase_offset_rad) > MAX_PHASE_OFFSET_RAD:
         doubts.append(
             f"The phase meets 0 THz at {slab.phase_offset_rad:.1f} rad, where a slab's is near "
-            "zero. Check that the lock-in's phase and sign were the same for both traces."
+            "zero, so nothing is trusted. Was the lock-in set alike for both traces?"
         )
     if negative := np.count_nonzero(curve.kappa[curve.trusted] < 0):
         doubts.append(

@@ -9,7 +9,7 @@ import numpy as np
 from ..signals.spectra import Floats
 from ..storage.tables import column_key
 from .hdf5_files import attribute, datasets, groups, load
-from .time_axes import Column, names_position, names_time, stated_unit, to_traces
+from .time_axes import Column, names_position, names_spectrum, names_time, stated_unit, to_traces
 from .traces import MAX_SAMPLES, MAX_VALUES, MIN_SAMPLES, Source, Trace
 
 MAX_RASTER_VALUES = 1_000_000_000  # A raster is read a line at a time, so it may be larger.
@@ -58,7 +58,9 @@ def array_traces(
         shape = [length for length in item.shape if length > 1]
         if item == axis or max(shape) < MIN_SAMPLES:
             continue
-        if axis is not None and item.ndim == 3:
+        if names_spectrum(name.rpartition("/")[2]):
+            source.note(f"{name} is named as a spectrum and was passed over.")
+        elif axis is not None and item.ndim == 3:
             shared += _raster_columns(name, item, axis.size, source)
         elif axis is not None and len(shape) <= 2 and axis.size in shape:
             values = np.atleast_2d(load(item, source))

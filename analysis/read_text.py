@@ -7,16 +7,24 @@ from dataclasses import replace
 import numpy as np
 
 from ..signals.spectra import Floats
-from ..storage.tables import Reading, column_key
+from ..storage.tables import Reading
 from .read_numbers import Numbers, read_numbers
-from .time_axes import MM_PER_UNIT, Column, names_position, names_time, stated_unit, to_traces
+from .time_axes import (
+    MM_PER_UNIT,
+    Column,
+    names_position,
+    names_spectrum,
+    names_time,
+    stated_unit,
+    to_traces,
+)
 from .traces import MIN_SAMPLES, NoTraceError, Source, Trace
 
 
 def read_text(data: bytes, source: Source, chosen: tuple[Reading, str]) -> list[Trace]:
     """Each signal column goes with the nearest time or position column on its left."""
     table = read_numbers(data, source, chosen)
-    if re.search(r"freq|wavenumber|wavelength|^f?_?[tg]hz$", column_key(table.names[0])):
+    if names_spectrum(table.names[0]):
         raise NoTraceError(f"{source.name} holds a spectrum, not a time trace: {table.names[0]}.")
     if max(table.values.shape) < MIN_SAMPLES:
         raise NoTraceError(
@@ -49,11 +57,16 @@ def _columns(table: Numbers, source: Source) -> list[Column]:
     if values.shape[1] >= MIN_SAMPLES and _is_ramp(values[0]) and not _is_ramp(values[:, 0]):
         source.note("The table has one trace a row, with the times in the first.")
         return [Column("", row) for row in values]
-    if len(values) > MIN_SAMPLES and _is_ramp(values[1:, 0]):
+    if len(values) > MIN_SAMPLES and _is_ramp(values[3:, 0]):
+        # Settings written as bare numbers above the trace show as jumps in its first times.
         steps = np.diff(values[:, 0])
-        if steps[0] / np.median(steps) < 0 or abs(steps[0]) > 10 * np.abs(steps[1:]).max():
-            source.note(f"Line {lines[0]} does not fit the time axis and was taken as a header.")
-            values, lines = values[1:], lines[1:]
+        jumps = (steps[:3] * np.median(steps) < 0) | (
+            np.abs(steps[:3]) > 10 * np.abs(steps[3:]).max()
+        )
+        if jumps.any():
+            count = int(np.flatnonzero(jumps)[-1]) + 1
+            source.note(f"The numbers above line {lines[count]} were taken as a header.")
+            values, lines = values[count:], lines[count:]
     return [Column(name, values[:, index], lines) for index, name in enumerate(table.names)]
 
 

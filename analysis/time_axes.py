@@ -59,6 +59,11 @@ def names_position(label: str) -> bool:
     return bool(re.search(r"(^|_)pos(_|$|ition)|stage|distance|displacement", column_key(label)))
 
 
+def names_spectrum(label: str) -> bool:
+    pattern = r"freq|spectrum|fft|wavenumber|wavelength|refractive|absor[pb]|^f_[tg]hz$"
+    return bool(re.search(pattern, column_key(label)))
+
+
 def check_options(options: ReadOptions) -> None:
     if options.time_unit is not None and stated_unit(options.time_unit) is None:
         raise ValueError(f"--time-unit is {options.time_unit!r}. Give ps, fs, ns, s, mm, um or m.")

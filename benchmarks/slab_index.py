@@ -7,7 +7,6 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-
 from thzbench.workflows.offline import material
 from thzbench.workflows.tracing import trace
 

@@ -22,6 +22,7 @@ from .spectra import (
 )
 
 TRUSTED_ABOVE_FLOOR_DB = 20.0
+MAX_PHASE_OFFSET_RAD = 1.0
 Echoes = Literal["auto", "gate", "model"]
 
 _SHORTEST_GATE_PS = 3.0
@@ -165,6 +166,8 @@ class Slab:
         return solve_index(self._log_transmission(frequency_thz, ratio), beta, weights)
 
     def _trusted_band(self) -> tuple[float, float] | None:
+        if abs(self.phase_offset_rad) > MAX_PHASE_OFFSET_RAD:
+            return None
         bridged = ndimage.grey_closing(self._margin, 1 + round(0.1 / self._step_thz))
         strong = bridged >= 10 ** (TRUSTED_ABOVE_FLOOR_DB / 20)
         # At the low end, drift and diffraction spoil the ratio long before the floor is reached.

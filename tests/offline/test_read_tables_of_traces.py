@@ -50,6 +50,7 @@ def is_the_pulse(pulse):
         "",
         "Run 7, 2021-04-27\nWaitTime\t100\n400\n\n",
         '# 5" lens\n# Start: -375 ps, Average over 1200\n# Time [ps] \t THz Signal [a.u.]\n',
+        "50\t400\n100\t3\n\n",
         "%param accumulations,5\n%param Lockin time constant,0.1\n",
     ],
 )

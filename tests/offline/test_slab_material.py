@@ -153,3 +153,21 @@ def test_a_slab_on_the_simulated_bench(tmp_path):
     offline.convert(tmp_path / "slab.h5", tmp_path / "slab.thz")
     exported = offline.material(tmp_path / "slab.thz", thickness_mm=3, at_thz=[0.15, 0.4, 1])
     assert exported.at.n == pytest.approx(found.at.n, abs=1e-6)
+
+
+def test_a_sample_upside_down_or_out_of_phase_or_absent(pair, tmp_path):
+    time_ps, (field,) = record(resin, 2)
+    quadrature = np.fft.irfft(1j * np.fft.rfft(field))
+    noise = np.random.default_rng(0).normal(size=field.size)
+    names = "time_ps,negated,quadrature,blocked"
+    columns = np.column_stack([time_ps, -field, quadrature, noise])
+    np.savetxt(tmp_path / "odd.csv", columns, delimiter=",", header=names, comments="")
+
+    def material(column):
+        settings = {"reference": pair, "reference_column": "air", "thickness_mm": 2, "at_thz": [1]}
+        return offline.material(tmp_path / "odd.csv", column=column, **settings)
+
+    assert material("negated").at.n == pytest.approx(resin(1.0).real, abs=1e-3)
+    assert material("quadrature").summary()["trusted"] == [False]
+    with pytest.raises(ValueError, match="no pulse"):
+        material("blocked")
