@@ -10,10 +10,9 @@ import time
 
 import torch
 import torchoptics
-from torchoptics.elements import PhaseModulator
-
 from thzbench.models.fast_stack import Stack, fastest_dtype
 from thzbench.models.recipes import load_recipe
+from torchoptics.elements import PhaseModulator
 
 BATCH = 60
 

@@ -91,7 +91,7 @@ def evaluate(
     ] = None,
     against: Annotated[
         list[str] | None,
-        typer.Option(metavar="DESIGN", help="Another camera for the misalignment plot. Repeats."),
+        typer.Option(metavar="DESIGN", help="Another design for the misalignment plot. Repeats."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:

@@ -93,18 +93,21 @@ def evaluate_camera(
         # The leak is read from what a scan at half a feature's step would record.
         scans.append(rebin(raw[~targets], 2 * binned[0].shape[-1]))
         for item in (index - done for index in gallery if done <= index < done + count):
-            images = (kind[item].numpy().copy() for kind in (fine[1], raw, fine[0]))
+            shown, output, decoded = (kind[item].numpy().copy() for kind in (fine[1], raw, fine[0]))
             label = int(data.labels[done + item])
-            examples[done + item] = Example(label, *images, float(plain[item]))
+            examples[done + item] = Example(label, shown, output, decoded, float(plain[item]))
         done += count
         if progress:
             progress("Scoring", done, len(data))
+    plain, coarse, bright = torch.cat(scores, dim=1)
     return CameraEvaluation(
         data.class_names,
         sampling,
         data.labels,
         is_target,
-        *torch.cat(scores, dim=1).numpy(),
+        plain.numpy(),
+        coarse.numpy(),
+        bright.numpy(),
         leak=leak_accuracy(torch.cat(scans), data.labels[~is_target]),
         examples=tuple(examples[index] for index in gallery),
     )

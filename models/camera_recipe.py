@@ -74,6 +74,8 @@ class Loss(Settings):
 class CameraStage(Stage):
     batch: Annotated[Count, Field(le=4096)] = 24  # Fields; half of their items are targets.
     erasure: NotNegative = 0.4  # Scales Eq. 12; the paper's is 1.
+    # Train only this middle square of each layer, taking the rest as opaque. It is much quicker.
+    aperture_pixels: Pixels | None = None
 
 
 class CameraRecipe(Recipe):
@@ -117,6 +119,13 @@ class CameraRecipe(Recipe):
             ),
             "vaccination.axial_mm must be less than layers.gap_mm": (
                 self.vaccination.axial_mm < self.layers.gap_mm
+            ),
+            "aperture_pixels must leave the same whole border on each side of a layer": all(
+                stage.aperture_pixels in (None, *range(self.layers.pixels, 0, -2))
+                for stage in self.stages
+            ),
+            "the last stage must train whole layers: remove its aperture_pixels": (
+                self.stages[-1].aperture_pixels is None
             ),
             "a batch needs a target and another item: make it 2 or more": all(
                 stage.batch * objects.cells**2 >= 2 for stage in self.stages

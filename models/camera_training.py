@@ -29,7 +29,6 @@ from .training import Session, Step, optimise
 
 # A pixel wraps this far past a full wave, so that it does not chatter between thick and thin.
 _WRAP_MARGIN_RAD = 0.5
-_VALIDATION_BATCHES = 12
 
 
 def train_camera(
@@ -143,9 +142,8 @@ class CameraTask:
     def validate(self, stage: int) -> Mapping[str, float]:
         """The same unaugmented pictures each time, through aligned layers."""
         settings, random = self.stages[stage], np.random.default_rng(0)
-        pictures, is_target = self._draw(
-            self.validation, _VALIDATION_BATCHES * settings.batch, random
-        )
+        batches = min(12, max(3, settings.steps // 40))  # A few percent of the stage's work.
+        pictures, is_target = self._draw(self.validation, batches * settings.batch, random)
         fields = compose(pictures, self.design.object_format, random)
         outputs = self._outputs(fields, settings, 0.0)
         scores = {"loss": self._loss(outputs, fields, is_target, settings.erasure, slice(None))}
@@ -206,7 +204,11 @@ class CameraTask:
     ) -> Tensor:
         design, sampling, pixels = self.design, stage.sampling, self.judge.pixels
         wavelength_mm = self.readout.wavelength_mm
-        masks = layer_transmission(self._heights_mm(), design.material, wavelength_mm=wavelength_mm)
+        heights_mm = self._heights_mm()
+        if stage.aperture_pixels:
+            border = (heights_mm.shape[-1] - stage.aperture_pixels) // 2
+            heights_mm = torch.nn.functional.pad(heights_mm, (-border,) * 4)
+        masks = layer_transmission(heights_mm, design.material, wavelength_mm=wavelength_mm)
         stack = Stack(
             design.pitch_mm / sampling, wavelength_mm, design.gaps_mm, pixels * sampling, self.dtype
         )

@@ -36,7 +36,7 @@ class Stack:
         """
         if shifts_mm is None:
             shifts_mm = np.zeros((len(self.gaps_mm), 3))
-        intensity: Tensor = _Intensity.apply(masks, amplitudes, shifts_mm, self)
+        intensity: Tensor = _Intensity.apply(masks, amplitudes, shifts_mm, self)  # type: ignore[no-untyped-call]
         return intensity
 
 

@@ -23,7 +23,8 @@ def layer_transmission(
     wavelengths = np.asarray(wavelength_mm, dtype=float)
     excess = 2 * math.pi / wavelengths * (material.index(LIGHT_MM_PER_PS / wavelengths) - 1)
     delay, loss = (torch.as_tensor(part).to(heights_mm) for part in (excess.real, excess.imag))
-    return torch.polar(torch.exp(-loss * heights_mm), delay * heights_mm)
+    amplitude, phase = torch.exp(-loss * heights_mm), delay * heights_mm
+    return torch.complex(amplitude * phase.cos(), amplitude * phase.sin())  # Quicker than polar.
 
 
 def subdivide(pixels: Tensor, sampling: int) -> Tensor:

@@ -50,7 +50,7 @@ class _Reader:
         self.final = torch.zeros(_HIDDEN, int(labels.max()) + 1, requires_grad=True)
 
     def logits(self, pixels: Tensor) -> Tensor:
-        return (pixels @ self.hidden).relu() @ self.final
+        return torch.mm((pixels @ self.hidden).relu(), self.final)
 
     def parameter_groups(self) -> list[tuple[list[Tensor], float]]:
         return [([self.hidden, self.final], 1.0)]

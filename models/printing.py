@@ -116,7 +116,7 @@ class PrintJob:
         cells[in_mark] -= self._rounded_up(_MARK_DEPTH_MM)
         rows, columns = np.multiply(heights_mm.shape, pitch_mm / 2)
         cells[(np.abs(x) < columns) & (np.abs(y) < rows)] = heights_mm.ravel()
-        return relief(*edges, cells)
+        return relief(edges[0], edges[1], cells)
 
     def _build_holder(self) -> Trimesh:
         """A channel, open at the top, with a groove for each plate. Its y is along the beam."""

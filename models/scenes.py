@@ -52,7 +52,7 @@ def compose(pictures: Tensor, form: ObjectFormat, random: np.random.Generator) -
     side = form.item_features or form.features
     items = to_features(pictures, form, side)
     if side * form.cells == form.features:
-        tiles = items.unflatten(0, (-1, form.cells, form.cells))
+        tiles = items.reshape(-1, form.cells, form.cells, side, side)
         return tiles.transpose(2, 3).reshape(-1, form.features, form.features)
     spare = form.features - side
     corners = random.integers(0, spare + 1, (len(items), 2)).tolist()

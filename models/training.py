@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -152,13 +152,10 @@ class _StageRun:
         self.path = session.checkpoints and session.checkpoints / f"{name.replace(' ', '-')}.npz"
 
     def run(self, stages: int) -> Mapping[str, float]:
-        resumes = self.path and self.path.exists()
-        if self.processes > 1:
-            distributed.barrier()  # Every process has looked before the first one writes.
-        if self.path and resumes:
-            self._restore(self.path)
-        elif self.path and self.rank == 0:
-            self._save(self.path)  # A folder that cannot be written is found before any work.
+        if self.path:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            if self.path.exists():
+                self._restore(self.path)
         steps, saved_s = self.stage.steps, time.monotonic()
         validate_every = math.ceil(steps / _VALIDATIONS_A_STAGE)
         while self.done < steps:
@@ -207,11 +204,10 @@ class _StageRun:
         self.history.append(scores)
 
     def _save(self, path: Path) -> None:
-        tensors = {}
+        tensors: dict[str, Any] = {}
         for place, (tensor, best) in enumerate(zip(self.parameters, self.best, strict=True)):
             state = {"value": tensor, "best": best, **self.optimiser.state.get(tensor, {})}
             tensors |= {f"{place}.{key}": item.numpy(force=True) for key, item in state.items()}
-        path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_suffix(".part")
         with partial.open("wb") as file:
             history, identity = json.dumps(self.history), self.session.identity

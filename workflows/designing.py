@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..storage.as_built import as_drawn
 from ..storage.camera_readout import CameraReadout
@@ -80,7 +81,7 @@ def train(
         settings: Changes to the recipe, such as ``target_classes=[5, 7]`` or ``seed=1``.
         start: A design to go on from, such as one that `fit` adjusted to a bench.
         only: With ``start``, the parts to train, such as ``layer3``. The others stay as printed.
-        device: ``auto``, ``cpu`` or ``cuda``.
+        device: ``auto``, ``cpu`` or ``cuda``. Classifiers train on the CPU.
     """
     output = Path(output)
     refuse_existing(output)
@@ -102,7 +103,7 @@ def train(
             f"{origin.name} is a {origin.readout.kind}, and {plan.name} a {plan.kind}."
         )
     only = tuple(part.strip().lower() for parts in only for part in parts.split(","))
-    form = plan.object_format if isinstance(plan, CameraRecipe) else plan.object.format()
+    form = plan.object_format
     sets = [_pictures(plan.dataset, split, data, form) for split in ("train", "validation")]
     inputs = [
         sets[0].pictures,
@@ -112,6 +113,8 @@ def train(
     checksums = [zlib.crc32(np.ascontiguousarray(values).data) for values in inputs]
     identity = f"{plan.to_toml()}# {checksums} {only}\n"
     checkpoints = output.with_name(f"{output.name}.checkpoint")
+    if device == "auto" and plan.kind == "classifier":
+        device = "cpu"
     with training_device(device) as chosen:
         leads = rank_and_processes()[0] == 0
         session = Session(plan.seed, chosen, checkpoints, identity, progress)
@@ -146,17 +149,17 @@ def evaluate(
         sampling: Samples along each side of a printed pixel.
         limit: Score only this many of the first test pictures.
         report: An HTML page to write, with galleries, efficiency and misalignment.
-        against: Cameras to draw beside this one under misalignment. The default is a shipped one
-            with the same layers that is vaccinated if this one is not, or the other way round.
+        against: Designs to draw beside this one under misalignment. A camera's default is a shipped
+            one with the same layers that is vaccinated if this one is not, or the other way round.
     """
     design = _design(design)
     if not 1 <= sampling <= 8 or (limit is not None and limit < 1):
         raise ValueError("The sampling must be from 1 to 8, and the limit at least 1.")
     if report and Path(report).suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"A report is a web page: give {Path(report).name} the ending .html.")
-    if against and not (report and isinstance(design.readout, CameraReadout)):
-        raise ValueError("--against adds to a camera's report. Give a camera and --report.")
     others = [_design(other) for other in against]
+    if others and not (report and all(d.readout.kind == design.readout.kind for d in others)):
+        raise ValueError(f"--against needs --report, and another {design.readout.kind}.")
     dataset = _recipe(design).get("dataset", "mnist")
     test_set = _pictures(dataset, "test", data, design.object_format)[:limit]
     written = {"report": str(report)} if report else {}
@@ -167,7 +170,9 @@ def evaluate(
 
         classified = evaluate_classifier(design, test_set, sampling=sampling, progress=progress)
         if report:
-            write_classifier_report(design, classified, Path(report))
+            write_classifier_report(
+                design, classified, Path(report), against=others, progress=progress
+            )
         return Outcome(design, classified.summary() | written)
 
     from ..models.camera_evaluation import evaluate_camera, misalignment_scores
@@ -176,7 +181,7 @@ def evaluate(
     if report:
         from ..analysis.camera_evaluation import write_camera_report
 
-        curves = {}
+        curves: dict[str, NDArray[np.float64]] = {}
         for camera in [design, *(others or _counterparts(design))]:
             label = f"{camera.name} ({'' if _vaccinated(camera) else 'not '}vaccinated)"
             curves[f"{label} {len(curves) + 1}" if label in curves else label] = (

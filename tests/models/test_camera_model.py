@@ -5,7 +5,6 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-
 from thzbench.models.assembly import Assembly
 from thzbench.models.camera import decode_image, object_image, predict_image
 from thzbench.models.camera_evaluation import evaluate_camera

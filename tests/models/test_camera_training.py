@@ -7,8 +7,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from PIL import Image
-from typer.testing import CliRunner
-
 from thzbench.cli.app import app
 from thzbench.models import training
 from thzbench.models.camera import predict_image
@@ -18,6 +16,7 @@ from thzbench.storage.designs import load_design
 from thzbench.storage.objects import shipped_digits
 from thzbench.storage.recipe_files import shipped_recipes
 from thzbench.workflows import evaluate, train
+from typer.testing import CliRunner
 
 RECIPE = """
 kind = "camera"
@@ -136,7 +135,7 @@ def test_one_layer_is_retrained_for_a_bench_that_is_out_of_line(lab, bars, tmp_p
     [
         ["objects.item_pixels=9", "objects.cells=2"],
         ["objects.item_pixels=16"],
-        ["output.key=permutation"],
+        ["output.key=permutation", "stages.1.aperture_pixels=20"],
         ["output.key=linear", "output.key_entries=4", "loss.efficiency=0.1", "loss.binned=0.5"],
     ],
 )

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 import torch
-
 from thzbench.models import propagate
 from thzbench.models.fast_stack import Stack
 

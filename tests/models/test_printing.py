@@ -3,7 +3,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import trimesh
-
 from thzbench.models.camera import predict_image
 from thzbench.models.objects import object_transmission
 from thzbench.storage.designs import load_design

@@ -3,7 +3,6 @@ import pytest
 import scipy.fft
 import torch
 import torchoptics
-
 from thzbench.models import propagate
 from thzbench.models.propagation import coordinates_mm
 
