@@ -36,7 +36,7 @@ class UNet(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        widths = (12, 24, 64, 300)
+        widths = (12, 24, 64, 320)
         self.down = nn.ModuleList(_block(*pair) for pair in pairwise((1, *widths)))
         self.up = nn.ModuleList(_block(deep + skip, skip) for deep, skip in pairwise(widths[::-1]))
         self.last = nn.Conv2d(widths[0], 1, 1)

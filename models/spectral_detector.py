@@ -7,20 +7,20 @@ from torch import Tensor
 
 from ..storage.spectral_readout import SpectralReadout
 from .propagation import coordinates_mm, propagate
-from .spectral_gaps import Gap, cross, from_parts, to_parts
+from .spectral_gaps import Crossing, Gap, from_parts, to_parts
 
 # The share of the detector's total coupling that its modes may leave out.
 _NEGLIGIBLE = 2e-5
 
 
 def detector_modes(
-    readout: SpectralReadout, gap: Gap, *, pitch_mm: float, source_width_mm: float
+    readout: SpectralReadout, gap: Gap, *, pitch_mm: float, source_mm: float
 ) -> tuple[Tensor, Tensor]:
     """Patterns ``[mode, y, x]`` to multiply the field in the exit aperture by, and sum.
 
     Args:
         gap: The last gap.
-        source_width_mm: The width of the plane before it, which limits the angles that arrive.
+        source_mm: The width of the plane before it, which limits the angles that arrive.
 
     Returns:
         The modes whose squared sums add up to the detected power, the best coupled first; and the
@@ -44,12 +44,10 @@ def detector_modes(
         return mean_field, mean_field
 
     mixtures = torch.linalg.qr(detected.T / side, mode="r").R
-    points = math.ceil(source_width_mm * float(gap.wavenumbers[-1]) / math.pi)
-    source_waves = gap.waves(coordinates_mm(points, source_width_mm / points))
-    seen = cross(
-        to_parts(basis), exit_waves.float(), gap.factors(torch.float32), source_waves.float()
-    )
-    rows = from_parts(seen).flatten(1)
+    points = math.ceil(source_mm * float(gap.wavenumbers[-1]) / math.pi)
+    source_waves = gap.waves(coordinates_mm(points, source_mm / points))
+    last = Crossing((source_waves,) * 2, gap.factors(torch.float32), (exit_waves,) * 2)
+    rows = from_parts(last.backward(to_parts(basis))).flatten(1)
     couplings, order = torch.linalg.eigh(mixtures @ (rows @ rows.mH) @ mixtures.mH)
     kept = couplings.cumsum(0) > _NEGLIGIBLE * couplings.sum()
     return torch.tensordot(order[:, kept].flip(1).mH @ mixtures, basis, 1), mean_field

@@ -18,6 +18,8 @@ from torch import Tensor
 
 from .impulse_response import radial_response
 
+Waves = tuple[Tensor, Tensor]  # ``[wave, point]`` along y, and along x.
+
 
 @dataclass(frozen=True, eq=False)
 class Gap:
@@ -29,11 +31,11 @@ class Gap:
 
     def waves(self, x_mm: Tensor) -> Tensor:
         """The cosines, then the sines, at these points: ``[wave, x]``."""
-        phases = self.wavenumbers[:, None] * x_mm
+        phases = self.wavenumbers.float()[:, None] * x_mm.float()
         return torch.cat([phases.cos(), phases.sin()])
 
     def factors(self, dtype: torch.dtype, longer_mm: float = 0.0) -> Tensor:
-        """The weights for ``cross``. A gap that is slightly longer is a phase ramp on them."""
+        """The weights for a ``Crossing``. A gap that is slightly longer is a phase ramp on them."""
         weights = self.weights
         if longer_mm:
             lateral = self.wavenumbers.float() ** 2
@@ -64,9 +66,24 @@ def fit_gap(wavelength_mm: float, distance_mm: float, reach_mm: float) -> Gap:
     return Gap(wavelength_mm, wavenumbers, fit @ torch.from_numpy(response).to(fit) @ fit.T)
 
 
-def cross(fields: Tensor, sources: Tensor, factors: Tensor, targets: Tensor) -> Tensor:
-    """Carry point sources over a gap, given its waves at both ends. It is the same either way."""
-    return _on_both_axes(targets.T, multiply(_on_both_axes(sources, fields), factors))
+@dataclass(frozen=True, eq=False)
+class Crossing:
+    """A gap between two sets of points. ``near`` is on the object's side."""
+
+    near: Waves
+    factors: Tensor
+    far: Waves
+
+    def forward(self, sources: Tensor) -> Tensor:
+        """The fields at the far points from point sources at the near ones."""
+        return self._carry(sources, self.near, self.far)
+
+    def backward(self, sources: Tensor) -> Tensor:
+        return self._carry(sources, self.far, self.near)
+
+    def _carry(self, sources: Tensor, start: Waves, end: Waves) -> Tensor:
+        spectra = multiply(_on_both_axes(sources, *start), self.factors)
+        return _on_both_axes(spectra, end[0].T, end[1].T)
 
 
 def multiply(fields: Tensor, factors: Tensor) -> Tensor:
@@ -86,7 +103,7 @@ def from_parts(fields: Tensor) -> Tensor:
     return torch.complex(fields[:, 0], fields[:, 1]).transpose(0, 1)
 
 
-def _on_both_axes(matrix: Tensor, fields: Tensor) -> Tensor:
-    after, before = matrix.shape
-    along_y = matrix @ fields.reshape(before, -1)
-    return (along_y.view(-1, before) @ matrix.T).view(after, 2, -1, after)
+def _on_both_axes(fields: Tensor, along_y: Tensor, along_x: Tensor) -> Tensor:
+    after, before = along_y.shape
+    fields = along_y @ fields.reshape(before, -1)
+    return (fields.view(-1, before) @ along_x.T).view(after, 2, -1, after)

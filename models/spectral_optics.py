@@ -10,7 +10,7 @@ steps are replaced by weights on as few nodes as give the same sums over that ba
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -19,11 +19,14 @@ from torch import Tensor
 from ..storage.designs import Design
 from ..storage.spectral_readout import SpectralReadout
 from .assembly import AS_DESIGNED, Assembly
+from .camera import plane_centres_mm
+from .fast_stack import fastest_dtype
 from .layers import layer_transmission
 from .objects import rebin
 from .propagation import coordinates_mm
 from .spectral_detector import detector_modes
-from .spectral_gaps import cross, fit_gap, multiply, to_parts
+from .spectral_gaps import Crossing, fit_gap, multiply, to_parts
+from .spectral_reciprocity import send_back
 
 
 def spectral_readout(design: Design) -> SpectralReadout:
@@ -63,51 +66,56 @@ class Optics:
         readout = spectral_readout(design)
         layers, pixels, _ = design.heights_mm.shape
         pitch_mm = design.pitch_mm / sampling
-        self._material = design.material
-        self._wavelengths_mm = np.array(wavelengths_mm)
-        self._samples_mm = coordinates_mm(pixels * sampling, pitch_mm).view(pixels, sampling)
-        self._pitch_mm = pitch_mm
-        quick = draft and torch.cpu._is_avx512_bf16_supported()
-        self._dtype = torch.bfloat16 if quick else torch.float32
+        self._design, self._wavelengths_mm = design, np.array(wavelengths_mm)
+        self._dtype = fastest_dtype(torch.device("cpu")) if draft else torch.float32
+        self._centres_mm = np.array(plane_centres_mm(design))
 
-        layer_mm = pixels * design.pitch_mm + 2 * play_mm
-        exit_samples = round(readout.exit_mm / pitch_mm)
         rim = max(0, round((exit_plane_mm - readout.exit_mm) / 2 / pitch_mm))
-        exit_mm = coordinates_mm(exit_samples + 2 * rim, pitch_mm)
-        widths_mm = [readout.entrance_mm, *[layer_mm] * layers, len(exit_mm) * pitch_mm]
+        exit_mm = coordinates_mm(round(readout.exit_mm / pitch_mm) + 2 * rim, pitch_mm)
+        layer_mm = pixels * design.pitch_mm
+        widths_mm = np.array(
+            [readout.entrance_mm, *[layer_mm + 2 * play_mm] * layers, len(exit_mm) * pitch_mm]
+        )
+        aside_mm = np.abs(np.diff(self._centres_mm, axis=0)).max(1)
+        reaches_mm = ((widths_mm[:-1] + widths_mm[1:]) / 2 + aside_mm).tolist()
         self._gaps = [
-            [
-                fit_gap(wavelength_mm, gap_mm, (widths_mm[i] + widths_mm[i + 1]) / 2)
-                for i, gap_mm in enumerate(design.gaps_mm)
-            ]
-            for wavelength_mm in wavelengths_mm
+            [fit_gap(each, *lengths) for lengths in zip(design.gaps_mm, reaches_mm, strict=True)]
+            for each in wavelengths_mm
         ]
-        self._place_nodes(layer_mm, design.pitch_mm if draft else None)
+
+        # A layer turns a wave of one gap into a wave of the next: its band is twice theirs.
+        band_per_mm = max(float(g.wavenumbers[-1]) for gaps in self._gaps for g in gaps) / math.pi
+        if draft:
+            nodes_mm, band_per_mm = coordinates_mm(pixels, design.pitch_mm), 0.5 / design.pitch_mm
+        else:
+            spacing_mm = 0.47 / band_per_mm
+            nodes_mm = coordinates_mm(math.ceil(layer_mm / spacing_mm) + 2, spacing_mm)
+        samples_mm = coordinates_mm(pixels * sampling, pitch_mm).view(pixels, sampling)
+        self._shares_mm = (pitch_mm * _shares(nodes_mm, samples_mm, band_per_mm)).to(self._dtype)
+        self._far_mm = [*[nodes_mm] * layers, exit_mm]
 
         form = design.object_format
         object_mm = coordinates_mm(round(form.width_mm / design.pitch_mm) * sampling, pitch_mm)
-        stripes = torch.eye(form.features, dtype=torch.float64)[:, None].repeat(1, form.features, 1)
+        stripes = torch.eye(form.features)[:, None].repeat(1, form.features, 1)
         lengths_mm = rebin(stripes, len(object_mm))[:, 0].T * pitch_mm  # [sample, feature]
         lengths_mm[object_mm.abs() > readout.entrance_mm / 2] = 0
         first = int(lengths_mm.any(0).nonzero()[0])
         self.lit = slice(first, form.features - first)
-        self._open_mm = lengths_mm.sum(0).float()
+        self._open_mm = lengths_mm.sum(0)
+        self._lit_mm = coordinates_mm(form.features, form.width_mm / form.features)[self.lit]
 
-        self._ends: list[list[tuple[Tensor, Tensor]]] = []  # Each gap's waves, object side first.
+        self._near_waves: list[list[Tensor]] = []
         self.power_modes: list[Tensor] = []
         self.field_modes: list[Tensor] = []
-        planes_mm = [object_mm, *[self._nodes_mm] * layers, exit_mm]
         for gaps in self._gaps:
-            ends = [[g.waves(x) for x in planes_mm[i : i + 2]] for i, g in enumerate(gaps)]
-            ends[0][0] = ends[0][0] @ lengths_mm[:, self.lit]
-            self._ends.append([(near.to(self._dtype), far.to(self._dtype)) for near, far in ends])
+            near = [gaps[0].waves(object_mm) @ lengths_mm[:, self.lit]]
+            near += [gap.waves(nodes_mm) for gap in gaps[1:]]
+            self._near_waves.append([waves.to(self._dtype) for waves in near])
             power, field = detector_modes(
-                readout, gaps[-1], pitch_mm=pitch_mm, source_width_mm=widths_mm[-2]
+                readout, gaps[-1], pitch_mm=pitch_mm, source_mm=widths_mm[-2] + 2 * aside_mm[-1]
             )
             self.power_modes.append(torch.nn.functional.pad(power, [rim] * 4))
             self.field_modes.append(torch.nn.functional.pad(field, [rim] * 4))
-        self._factors = [[gap.factors(self._dtype) for gap in gaps] for gaps in self._gaps]
-        self._centred = self._node_weights(0.0)
 
     def matrices(
         self, heights_mm: Tensor, patterns: Sequence[Tensor], assembly: Assembly = AS_DESIGNED
@@ -118,101 +126,72 @@ class Optics:
 
         Args:
             patterns: For each wavelength, ``[mode, y, x]`` on the exit plane.
-            assembly: Its offsets are exact, its gap errors are phase ramps, and its beam is unused.
+            assembly: It adds to the design's own. Its gap errors are only phase ramps.
         """
         transmissions = layer_transmission(
-            heights_mm[:, None], self._material, wavelength_mm=self._wavelengths_mm[:, None, None]
+            heights_mm[:, None],
+            self._design.material,
+            wavelength_mm=self._wavelengths_mm[:, None, None],
         )
         parts = torch.view_as_real(transmissions).permute(0, 2, 1, 4, 3).to(self._dtype)
-        offsets_mm = assembly.layer_offsets_mm or [(0.0, 0.0)] * len(heights_mm)
-        masks = []
-        for layer, offset_mm in zip(parts, offsets_mm, strict=True):
-            columns, rows = (self._node_weights(d) if d else self._centred for d in offset_mm)
-            mask = (rows @ layer.flatten(1)).view(len(rows), -1, 2, 1, len(layer)) @ columns.T
-            masks.append(mask)
-        factors = self._factors
-        if assembly.gap_errors_mm:
-            factors = [
-                [
-                    g.factors(self._dtype, dz)
-                    for g, dz in zip(row, assembly.gap_errors_mm, strict=True)
-                ]
-                for row in self._gaps
-            ]
+        shares = self._shares_mm
+        masks = [
+            (shares @ layer.flatten(1)).view(len(shares), -1, 2, 1, len(layer)) @ shares.T
+            for layer in parts
+        ]
         padded = torch.nn.utils.rnn.pad_sequence(list(patterns), batch_first=True)
         sources = [to_parts(modes).to(self._dtype) for modes in padded]
-        matrices: Tensor = _SendBack.apply(sources, self._ends, factors, *masks)
-        return matrices
+        paths = self._aligned_paths if assembly == AS_DESIGNED else self._paths(assembly)
+        return self._in_beam(send_back(sources, paths, masks), assembly)
 
     def open_area_mm2(self, features: Tensor) -> Tensor:
         """The power that passes each of ``[object, y, x]``, as an area of the flat beam."""
         return features.square() @ self._open_mm @ self._open_mm
 
-    def _place_nodes(self, width_mm: float, spacing_mm: float | None) -> None:
-        if spacing_mm is None:
-            # A layer turns a wave of one gap into a wave of the next: its band is twice theirs.
-            highest = max(float(gap.wavenumbers[-1]) for gaps in self._gaps for gap in gaps)
-            self._band_per_mm = highest / math.pi
-            spacing_mm = 0.47 / self._band_per_mm
-            width_mm += 2 * spacing_mm
-        else:
-            self._band_per_mm = 0.5 / spacing_mm
-        self._nodes_mm = coordinates_mm(math.ceil(width_mm / spacing_mm), spacing_mm)
-        overlaps = torch.sinc(2 * self._band_per_mm * (self._nodes_mm[:, None] - self._nodes_mm))
-        self._unmix = torch.linalg.inv(overlaps + 1e-6 * torch.eye(len(overlaps)))
+    def _in_beam(self, matrices: Tensor, assembly: Assembly) -> Tensor:
+        """The beam is taken as even across any one feature."""
+        taper = self._design.beam_radius_mm**-2 + assembly.beam_radius_mm**-2
+        tilt_rad = np.add(self._design.beam_tilt_rad, assembly.beam_tilt_rad)
+        if not (taper or tilt_rad.any()):
+            return matrices
+        x_mm, y_mm = self._lit_mm[None, :, None], self._lit_mm[:, None, None]
+        path_mm = math.sin(tilt_rad[0]) * x_mm + math.sin(tilt_rad[1]) * y_mm
+        phases = 2 * math.pi * path_mm / torch.from_numpy(self._wavelengths_mm)
+        beam = torch.exp(1j * phases - taper * (x_mm**2 + y_mm**2))
+        parts = torch.view_as_real(beam).flatten(0, 2)[..., None].to(matrices)
+        return multiply(matrices.flatten(0, 1), parts).view_as(matrices)
 
-    def _node_weights(self, offset_mm: float) -> Tensor:
-        """Each pixel's length, shared among the nodes by least squares: ``[node, pixel]``."""
-        apart_mm = self._nodes_mm[:, None, None] - self._samples_mm - offset_mm
-        overlaps = torch.sinc(2 * self._band_per_mm * apart_mm).sum(-1)
-        weights: Tensor = self._unmix @ overlaps * self._pitch_mm
-        return weights.to(self._dtype)
+    @cached_property
+    def _aligned_paths(self) -> list[list[Crossing]]:
+        return self._paths(AS_DESIGNED)
+
+    def _paths(self, assembly: Assembly) -> list[list[Crossing]]:
+        """A plane's points move with it, so a gap sees only its far plane move against its near."""
+        centres_mm = self._centres_mm.copy()
+        centres_mm[1:-1] += assembly.layer_offsets_mm or 0
+        steps_mm = np.diff(centres_mm, axis=0).tolist()
+        errors_mm = assembly.gap_errors_mm or (0.0,) * len(steps_mm)
+        return [
+            [
+                Crossing(
+                    (near, near),
+                    gap.factors(self._dtype, dz),
+                    (gap.waves(far + dy).to(near), gap.waves(far + dx).to(near)),
+                )
+                for gap, near, far, (dx, dy), dz in zip(
+                    gaps, nears, self._far_mm, steps_mm, errors_mm, strict=True
+                )
+            ]
+            for gaps, nears in zip(self._gaps, self._near_waves, strict=True)
+        ]
 
 
-class _SendBack(torch.autograd.Function):
-    """Wavelength by wavelength, so that the fields stay in the processor's cache.
-
-    The gradient is the same walk in the other direction: at each layer, the product of the field
-    from the detector and the field from the object.
-    """
-
-    @staticmethod
-    def forward(
-        context: Any,
-        sources: list[Tensor],
-        ends: list[list[tuple[Tensor, Tensor]]],
-        factors: list[list[Tensor]],
-        *masks: Tensor,
-    ) -> Tensor:
-        context.save_for_backward(*masks)
-        context.ends, context.factors, context.arrivals = ends, factors, []
-        on_object = []
-        for wavelength, fields in enumerate(sources):
-            arrivals: list[Tensor] = []
-            for gap, (near, far) in reversed(list(enumerate(ends[wavelength]))):
-                fields = cross(fields, far, factors[wavelength][gap], near)
-                if gap:
-                    arrivals.insert(0, fields)
-                    fields = multiply(fields, masks[gap - 1][:, wavelength])
-            context.arrivals.append(arrivals)
-            on_object.append(fields.permute(0, 3, 1, 2).flatten(0, 1))
-        return torch.stack(on_object, 1)
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
-        masks = context.saved_tensors
-        gradients = [torch.empty_like(mask) for mask in masks]
-        conjugate = torch.tensor([[1], [-1]]).to(gradient)
-        side = math.isqrt(len(gradient))
-        departures = (gradient * conjugate).unflatten(0, (side, side)).permute(2, 0, 3, 4, 1)
-        for wavelength, fields in enumerate(departures):
-            for layer, arrival in enumerate(context.arrivals[wavelength]):
-                if layer:
-                    fields = multiply(fields, masks[layer - 1][:, wavelength])
-                near, far = context.ends[wavelength][layer]
-                fields = cross(fields, near, context.factors[wavelength][layer], far)
-                gradients[layer][:, wavelength] = multiply(fields, arrival).sum(2, keepdim=True)
-        return None, None, None, *(g * conjugate[..., None] for g in gradients)
+def _shares(nodes_mm: Tensor, samples_mm: Tensor, band_per_mm: float) -> Tensor:
+    """Samples ``[pixel, sample]`` shared out as ``[node, pixel]``, by least squares in the band."""
+    among = torch.sinc(2 * band_per_mm * (nodes_mm[:, None] - nodes_mm))
+    between = torch.sinc(2 * band_per_mm * (nodes_mm[:, None, None] - samples_mm)).sum(-1)
+    shares: Tensor = torch.linalg.solve(among + 1e-6 * torch.eye(len(among)), between)
+    return shares
 
 
 def detected_powers(amplitudes: Tensor, matrices: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ with the layers, the object and both apertures out. So a power is the share of t
 a field is a transfer function whose phase grows with the delay that the design adds.
 """
 
-import math
+import cmath
 from dataclasses import replace
 from functools import cached_property, lru_cache
 
@@ -18,7 +18,6 @@ from ..storage.designs import Design, ObjectFormat
 from .assembly import AS_DESIGNED, Assembly
 from .layers import LIGHT_MM_PER_PS
 from .objects import object_features
-from .propagation import coordinates_mm
 from .spectral_optics import Optics, detected_powers, spectral_readout
 
 Spectrum = tuple[NDArray[np.float64], NDArray[np.complex128]]
@@ -83,7 +82,7 @@ class SpectralResponse:
         design, assembly = self._design, self._assembly
         errors_mm = assembly.gap_errors_mm or (0.0,) * len(design.gaps_mm)
         gaps_mm = tuple(gap + error for gap, error in zip(design.gaps_mm, errors_mm, strict=True))
-        moved = Assembly(layer_offsets_mm=assembly.layer_offsets_mm)
+        moved = replace(assembly, gap_errors_mm=())
         play_mm = float(np.abs(assembly.layer_offsets_mm).max(initial=0))
         heights_mm = torch.tensor(design.heights_mm, dtype=torch.float32)
         open_path_mm = sum(gaps_mm) + self._readout.slab_n * self._readout.slab_mm
@@ -97,20 +96,10 @@ class SpectralResponse:
             )
             patterns = torch.cat([optics.field_modes[0], optics.power_modes[0]])
             real, imaginary = optics.matrices(heights_mm, [patterns], moved)[:, 0].unbind(1)
-            beam = self._beam(optics.lit, wavelength_mm, open_path_mm)
-            columns.append((torch.complex(real, imaginary) * beam[:, None]).T)
+            open_beam = cmath.exp(2j * cmath.pi * open_path_mm / wavelength_mm)
+            columns.append(torch.complex(real, imaginary).T / open_beam)
         padded = torch.view_as_real(torch.nn.utils.rnn.pad_sequence(columns)).permute(2, 1, 3, 0)
         return optics, padded[..., 1:].contiguous(), padded[..., 0].contiguous()
-
-    def _beam(self, lit: slice, wavelength_mm: float, open_path_mm: float) -> Tensor:
-        """The beam on each lit feature, over the open beam's field at the detector."""
-        form, assembly = self._design.object_format, self._assembly
-        x_mm = coordinates_mm(form.features, form.width_mm / form.features)[lit]
-        y_mm = x_mm[:, None]
-        tilt_x, tilt_y = map(math.sin, assembly.beam_tilt_rad)
-        path_mm = tilt_x * x_mm + tilt_y * y_mm - open_path_mm
-        amplitude = torch.exp(-(x_mm**2 + y_mm**2) / assembly.beam_radius_mm**2)
-        return torch.polar(amplitude, 2 * math.pi * path_mm / wavelength_mm).flatten().cfloat()
 
     @cached_property
     def _empty_holder(self) -> "SpectralResponse":
@@ -118,6 +107,7 @@ class SpectralResponse:
         holder = replace(
             design,
             heights_mm=design.heights_mm[:0],
+            offsets_mm=design.offsets_mm[len(design.heights_mm) :],
             gaps_mm=(sum(design.gaps_mm) + sum(self._assembly.gap_errors_mm),),
             object_format=ObjectFormat(
                 width_mm=entrance_mm, features=round(entrance_mm / design.pitch_mm)

@@ -1,0 +1,182 @@
+"""The settings of a spectral classifier. Defaults that Li et al. do not give are ours."""
+
+import math
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from ..storage.designs import ObjectFormat
+from ..storage.spectral_readout import DetectorKind, Encoding, SpectralReadout
+from .recipes import Count, NotNegative, Positive, Recipe, Settings, Stage
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Batch = Annotated[Count, Field(le=20_000)]
+
+
+class LayerSettings(Settings):
+    """Square layers. There is one gap more than layers, and the first follows the object."""
+
+    pixels: Annotated[Count, Field(le=400)] = 64
+    pitch_mm: Positive = 0.5
+    gaps_mm: Annotated[tuple[Positive, ...], Field(min_length=2)] = (20.0, 20.0, 20.0, 20.0)
+    base_mm: Positive = 0.2
+    relief_mm: Positive = 1.6  # The most that a pixel rises above the base.
+    height_step_mm: NotNegative = 0.025
+
+
+class ObjectSettings(Settings):
+    """A picture fills ``width_mm``, of which the entrance shows the middle.
+
+    Attributes:
+        distortion: The most that a training picture is turned (in radians) and stretched; it is
+            moved by up to half that share of its width.
+    """
+
+    width_mm: Positive = 14.0
+    features: Annotated[Count, Field(le=100)] = 28
+    threshold: Annotated[float, Field(gt=0, lt=1)] = 0.3
+    distortion: Annotated[float, Field(ge=0, le=0.5)] = 0.06
+
+
+class ReadoutSettings(Settings):
+    """See ``SpectralReadout``. The wavelengths are evenly spaced.
+
+    Attributes:
+        classes: Use only so many of the data set's classes, the first. The default is all.
+        band_wavelengths: How many a class has when the encoding is ``bands``.
+        exit_mm: The default is the detector's size.
+    """
+
+    encoding: Encoding = "single"
+    classes: Annotated[Count, Field(ge=2)] | None = None
+    band_wavelengths: Annotated[Count, Field(le=20)] = 5
+    shortest_mm: Positive = 1.0
+    longest_mm: Positive = 1.45
+    entrance_mm: Positive = 10.0
+    exit_mm: Positive | None = None
+    slab_mm: Positive = 5.0
+    slab_n: Annotated[float, Field(ge=1)] = 3.4
+    detector_mm: Positive = 2.0
+    detector: DetectorKind = "power"
+
+    def readout(self, classes_in_data: int) -> SpectralReadout:
+        classes = self.classes or classes_in_data
+        if classes > classes_in_data:
+            raise ValueError(
+                f"The recipe asks for {classes} classes, and the data set has {classes_in_data}. "
+                "Lower readout.classes."
+            )
+        each = {"single": 1, "differential": 2, "bands": self.band_wavelengths}[self.encoding]
+        wavelengths_mm = np.linspace(self.shortest_mm, self.longest_mm, classes * each)
+        return SpectralReadout(
+            wavelengths_mm=tuple(wavelengths_mm.round(6).tolist()),
+            classes=classes,
+            exit_mm=self.exit_mm or self.detector_mm,
+            **self.model_dump(
+                include={"encoding", "entrance_mm", "slab_mm", "slab_n", "detector_mm", "detector"}
+            ),
+        )
+
+
+class LossSettings(Settings):
+    """Li et al.'s Eq. 1: inference + ``alpha`` · efficiency + ``beta`` · purity.
+
+    Attributes:
+        temperature: Scores are divided by this share of the highest before the softmax.
+        enough_efficiency: The efficiency loss is zero above this.
+    """
+
+    alpha: NotNegative = 0.0
+    beta: NotNegative = 0.0
+    temperature: Positive = 0.1
+    enough_efficiency: Positive = 0.015
+
+
+class LayerStage(Stage):
+    """At ``sampling = 1`` the optics are a draft; see ``Optics``.
+
+    Attributes:
+        modes: How many of the detector's modes are sent back. The default is all.
+    """
+
+    batch: Batch = 4000
+    modes: Count | None = None
+
+
+class VaccinationSettings(Settings):
+    """Each step moves every layer along x and y, and lengthens every gap, uniformly within ±."""
+
+    lateral_mm: Annotated[float, Field(ge=0, le=10)] = 0.0
+    axial_mm: Annotated[float, Field(ge=0, le=1.5)] = 0.0
+
+
+class BackEndSettings(Settings):
+    """A network after the detector. It is trained in ``stages`` once the layers are done.
+
+    Attributes:
+        noise: The standard deviation of a random factor on each power, as on a real bench.
+    """
+
+    stages: tuple[Stage, ...] = ()
+    batch: Batch = 256
+    noise: Share = 0.03
+
+
+class ReconstructionSettings(BackEndSettings):
+    """Li et al.'s Eq. 2: ``gamma`` · structural + (1 − ``gamma``) · inference after feedback."""
+
+    structural: Literal["mae", "berhu"] = "mae"
+    gamma: Share = 0.95
+
+
+class JointSettings(Settings):
+    """Train a back end with the layers: ``xi`` · Eq. 1 + (1 − ``xi``) · the back end's loss."""
+
+    back_end: Literal["reconstruction", "classification"]
+    xi: Share = 0.5
+    learning_rate_ratio: Positive = 0.02
+
+
+class SpectralRecipe(Recipe):
+    kind: Literal["classifier"]
+    layers: LayerSettings = LayerSettings()
+    objects: ObjectSettings = ObjectSettings()
+    readout: ReadoutSettings = ReadoutSettings()
+    loss: LossSettings = LossSettings()
+    vaccination: VaccinationSettings = VaccinationSettings()
+    reconstruction: ReconstructionSettings = ReconstructionSettings()
+    unet: BackEndSettings = BackEndSettings()
+    classification: BackEndSettings = BackEndSettings()
+    joint: JointSettings | None = None
+    stages: Annotated[tuple[LayerStage, ...], Field(min_length=1)]
+
+    @property
+    def object_format(self) -> ObjectFormat:
+        return ObjectFormat(**self.objects.model_dump(exclude={"distortion"}))
+
+    @model_validator(mode="after")
+    def _check_parts_fit(self) -> Self:
+        readout, pitch_mm = self.readout, self.layers.pitch_mm
+        if readout.longest_mm <= readout.shortest_mm:
+            raise ValueError("readout.longest_mm must be more than readout.shortest_mm")
+        if readout.shortest_mm < pitch_mm:
+            raise ValueError("readout.shortest_mm must be at least layers.pitch_mm")
+        widths_mm = {
+            "objects.width_mm": self.objects.width_mm,
+            "readout.entrance_mm": readout.entrance_mm,
+            "readout.detector_mm": readout.detector_mm,
+            "readout.exit_mm": readout.exit_mm or readout.detector_mm,
+        }
+        for name, width_mm in widths_mm.items():
+            pairs = width_mm / (2 * pitch_mm)
+            if not math.isclose(pairs, round(pairs)) or pairs > 100:
+                raise ValueError(
+                    f"{name} must be an even number of pixels of {pitch_mm} mm, at most 200"
+                )
+        reconstructs = self.reconstruction.stages or (
+            self.joint and self.joint.back_end == "reconstruction"
+        )
+        if self.unet.stages and not reconstructs:
+            raise ValueError("the U-Net refines a reconstruction, so give reconstruction.stages")
+        return self

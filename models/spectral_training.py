@@ -1,0 +1,247 @@
+"""Training a spectral classifier: its layers, then its back ends."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from ..storage.datasets import Dataset
+from ..storage.designs import Design
+from . import spectral_losses as losses
+from .assembly import AS_DESIGNED, Assembly
+from .decoder_networks import BACK_ENDS, BackEnds
+from .decoder_training import BackEndTask, with_noise
+from .layers import to_printer_steps, trainable_layers
+from .spectral_objects import Objects
+from .spectral_optics import Optics, detected_powers, spectral_readout
+from .spectral_recipe import SpectralRecipe
+from .training import Session, Step, optimise
+
+# The figures of a design, and so its validation, are at this sampling.
+_SAMPLING = 2
+
+
+def train_classifier(
+    recipe: SpectralRecipe,
+    train: Dataset,
+    validation: Dataset,
+    session: Session,
+    *,
+    start: Design | None = None,
+    only: tuple[str, ...] = (),
+) -> Design:
+    """Train a recipe, from flat layers or from those of ``start``.
+
+    Args:
+        only: Such as ``layer3``: leave the other layers as they are. With ``decoder`` alone, keep
+            them all. Back ends are always trained afresh, since they belong to their layers.
+    """
+    if session.device.type != "cpu":
+        raise ValueError("A classifier trains on the processor, in minutes. Use --device cpu.")
+    design = _flat_design(recipe, len(train.class_names))
+    if start is not None:
+        design = _go_on_from(start, design)
+    objects = Objects.of(design, train, distortion=recipe.objects.distortion)
+    held_out = Objects.of(design, validation)
+    back_ends = BackEnds(design)
+    later = [name for name in BACK_ENDS if getattr(recipe, name).stages]
+    chosen = tuple(part for part in only if part != "decoder")
+    if only and not chosen:
+        if not later:
+            raise ValueError(f"{recipe.name} has no back end to train. Give reconstruction.stages.")
+        free = [False] * len(design.heights_mm)
+    else:
+        free = trainable_layers(chosen, len(design.heights_mm))
+        if recipe.joint:
+            back_ends.add(recipe.joint.back_end)
+
+    task = LayerTask(recipe, design, back_ends, objects, held_out, free)
+    if any(free):
+        optimise(task, recipe.stages, session)
+    with torch.no_grad():
+        design = replace(design, heights_mm=task.heights_mm(printed=True).numpy())
+        scores = dict(task.validate(0))
+    for name in later:
+        if name not in back_ends:
+            back_ends.add(name)
+        back_end_task = BackEndTask(name, back_ends, design, recipe, objects, held_out)
+        scores |= optimise(back_end_task, getattr(recipe, name).stages, session, name=name)
+    del scores["loss"]
+    return replace(
+        design,
+        arrays={**design.arrays, **back_ends.arrays()},
+        scores={f"validation_{key}": value for key, value in scores.items()},
+    )
+
+
+def _flat_design(recipe: SpectralRecipe, classes: int) -> Design:
+    layers = recipe.layers
+    shape = (len(layers.gaps_mm) - 1, layers.pixels, layers.pixels)
+    return Design(
+        name=recipe.name,
+        heights_mm=np.full(shape, layers.base_mm + layers.relief_mm / 2, dtype=np.float32),
+        pitch_mm=layers.pitch_mm,
+        gaps_mm=layers.gaps_mm,
+        material=recipe.material.load(),
+        object_format=recipe.object_format,
+        readout=recipe.readout.readout(classes),
+        recipe=recipe.to_toml(),
+        seed=recipe.seed,
+        height_step_mm=layers.height_step_mm,
+    )
+
+
+def _go_on_from(start: Design, flat: Design) -> Design:
+    """The layers of ``start``, as they sit and of what they are made, in the recipe's place."""
+    spectral_readout(start)
+    if (start.heights_mm.shape, start.pitch_mm) != (flat.heights_mm.shape, flat.pitch_mm):
+        raise ValueError(
+            f"The layers of {start.name} differ from those of the recipe {flat.name} in number, "
+            "size or pitch. Start from a design with the same layers."
+        )
+    from_recipe = ("name", "object_format", "readout", "recipe", "seed", "height_step_mm")
+    kept = {k: v for k, v in start.arrays.items() if k.partition(".")[0] not in BACK_ENDS}
+    return replace(start, arrays=kept, **{name: getattr(flat, name) for name in from_recipe})
+
+
+class _Split:
+    """Objects, with what each step would otherwise work out again for its thousands."""
+
+    def __init__(self, objects: Objects, optics: Optics) -> None:
+        self.objects = objects
+        self.lit_levels = objects.levels[:, optics.lit, optics.lit].contiguous()
+        areas_mm2 = [optics.open_area_mm2(objects.features(chunk)) for chunk in objects.chunks()]
+        self.open_area_mm2 = torch.cat(areas_mm2)
+
+
+class LayerTask:
+    """The ``free`` layers' heights, as the sine of a free variable, and any joint back end."""
+
+    def __init__(
+        self,
+        recipe: SpectralRecipe,
+        design: Design,
+        back_ends: BackEnds,
+        train: Objects,
+        validation: Objects,
+        free: Sequence[bool],
+    ) -> None:
+        self._recipe, self._design, self._back_ends = recipe, design, back_ends
+        self._readout = spectral_readout(design)
+        self._free = torch.tensor(free)[:, None, None]
+        self._first_mm = torch.tensor(design.heights_mm)
+        layers = recipe.layers
+        self._swing_mm = layers.relief_mm / 2
+        self._middle_mm = layers.base_mm + self._swing_mm
+        sines = (self._first_mm - self._middle_mm) / self._swing_mm
+        self._angles = sines.clamp(-0.9999, 0.9999).asin().requires_grad_()
+        self._optics: dict[tuple[int, bool], Optics] = {}
+        optics = self._optics_for(_SAMPLING, draft=False)
+        self._train, self._validation = _Split(train, optics), _Split(validation, optics)
+
+    def heights_mm(self, *, printed: bool = False) -> Tensor:
+        trained_mm = self._middle_mm + self._swing_mm * self._angles.sin()
+        if printed:
+            trained_mm = to_printer_steps(trained_mm, self._design.height_step_mm)
+        return torch.where(self._free, trained_mm, self._first_mm)
+
+    def parameter_groups(self) -> Sequence[tuple[Sequence[Tensor], float]]:
+        groups = [([self._angles], 1.0)]
+        if joint := self._recipe.joint:
+            groups.append((list(self._back_ends.parameters()), joint.learning_rate_ratio))
+        return groups
+
+    def loss(self, step: Step) -> Tensor:
+        recipe, stage = self._recipe, self._recipe.stages[step.stage]
+        optics = self._optics_for(max(stage.sampling, _SAMPLING), draft=stage.sampling == 1)
+        patterns = [each[: stage.modes] for each in optics.power_modes]
+        if recipe.loss.beta:
+            ring = self._ring_probe(patterns[0].shape[-1], step)
+            patterns = [torch.cat([ring, each]) for each in patterns]
+        matrices = optics.matrices(self.heights_mm(), patterns, self._misalignment(step))
+        chosen = self._train.objects.draw(stage.batch, step)
+        return self._judge(self._train, chosen, matrices, step)["loss"]
+
+    def validate(self, stage: int) -> Mapping[str, float]:
+        """As printed, with the whole detector, at 2×2 sampling, and aligned."""
+        optics = self._optics_for(_SAMPLING, draft=False)
+        matrices = optics.matrices(self.heights_mm(printed=True), optics.power_modes)
+        everything = torch.arange(len(self._validation.objects.labels))
+        scores = self._judge(self._validation, everything, matrices, None)
+        return {key: float(value) for key, value in scores.items()}
+
+    def _judge(
+        self, split: _Split, chosen: Tensor, matrices: Tensor, step: Step | None
+    ) -> dict[str, Tensor]:
+        """The loss and scores. Only in a training step do the matrices start with the ring's."""
+        recipe, readout, weights = self._recipe, self._readout, self._recipe.loss
+        labels = split.objects.labels[chosen]
+        lit = split.lit_levels.index_select(0, chosen).to(matrices).div_(255)
+        probes = 1 if step and weights.beta else 0
+        powers = detected_powers(lit, matrices[..., probes:])
+        efficiency = losses.efficiencies(powers, labels, split.open_area_mm2[chosen], readout)
+        loss = losses.inference_loss(powers, labels, readout, weights.temperature)
+        loss = loss + weights.alpha * losses.efficiency_loss(efficiency, weights.enough_efficiency)
+        if probes:
+            around = detected_powers(lit, matrices[..., :probes])
+            own = (losses.true_class_power(p, labels, readout) for p in (around, powers))
+            loss = loss + weights.beta * losses.purity_loss(*own)
+        right = losses.class_scores(powers, readout).argmax(-1) == labels
+        scores = {"accuracy": right.float().mean(), "efficiency": efficiency.mean()}
+
+        joint = recipe.joint
+        if joint and joint.back_end in self._back_ends:
+            if step:
+                powers = with_noise(powers, getattr(recipe, joint.back_end).noise, step)
+            if joint.back_end == "classification":
+                logits = self._back_ends["classification"](powers)
+                electronic = cross_entropy(logits, labels)
+                scores["network_accuracy"] = (logits.argmax(-1) == labels).float().mean()
+            else:
+                electronic = losses.structural_loss(
+                    self._back_ends.reconstruct(powers),
+                    split.objects.features(chosen),
+                    recipe.reconstruction.structural,
+                )
+            loss = joint.xi * loss + (1 - joint.xi) * electronic
+        return {"loss": loss, **scores}
+
+    def _optics_for(self, sampling: int, draft: bool) -> Optics:
+        if (sampling, draft) not in self._optics:
+            self._optics[sampling, draft] = Optics(
+                self._design,
+                self._readout.wavelengths_mm,
+                sampling=sampling,
+                play_mm=self._recipe.vaccination.lateral_mm,
+                exit_plane_mm=2 * self._readout.exit_mm if self._recipe.loss.beta else 0.0,
+                draft=draft,
+            )
+        return self._optics[sampling, draft]
+
+    def _ring_probe(self, samples: int, step: Step) -> Tensor:
+        """Random phases on a ring half as wide as the exit. On average their power is the ring's.
+
+        The ring has far more modes than the detector, and a step needs only a fair estimate.
+        """
+        phases = step.random.uniform(0, 2 * math.pi, (1, samples, samples))
+        probe = torch.from_numpy(np.exp(1j * phases)).cfloat()
+        inside = slice(samples // 4, -(samples // 4))
+        probe[:, inside, inside] = 0
+        # In the detector's units, power is a mean over the active area.
+        sample_mm = 2 * self._readout.exit_mm / samples
+        return probe * (sample_mm / self._readout.detector_mm)
+
+    def _misalignment(self, step: Step) -> Assembly:
+        most, layers = self._recipe.vaccination, len(self._angles)
+        if not (most.lateral_mm or most.axial_mm):
+            return AS_DESIGNED
+        offsets_mm = step.random.uniform(-most.lateral_mm, most.lateral_mm, (layers, 2))
+        errors_mm = step.random.uniform(-most.axial_mm, most.axial_mm, layers + 1)
+        return Assembly(
+            tuple((dx, dy) for dx, dy in offsets_mm.tolist()),
+            tuple(errors_mm.tolist()) if most.axial_mm else (),
+        )
