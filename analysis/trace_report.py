@@ -42,12 +42,12 @@ def _draw_band(axes: Axes, comparison: TraceComparison) -> None:
     """Measured against modelled power, as in Fig. 3a of Li et al. (2021)."""
     trace, scores = comparison.trace, comparison.scores
     class_mm = np.array(trace.readout.wavelengths_mm)
-    curve_mm = np.linspace(0.95 * class_mm.min(), 1.04 * class_mm.max(), _CURVE_POINTS)
+    even_mm = np.linspace(0.95 * class_mm.min(), 1.04 * class_mm.max(), _CURVE_POINTS)
+    curve_mm = np.union1d(even_mm, class_mm)
     if (model := comparison.model_powers(LIGHT_MM_PER_PS / curve_mm)) is not None:
         axes.plot(curve_mm, model, color=_MODEL, ls="--", label="model")
-    fine_mm = np.linspace(curve_mm[0], curve_mm[-1], 4 * _CURVE_POINTS)
-    measured, _ = trace.powers(LIGHT_MM_PER_PS / fine_mm)
-    axes.plot(fine_mm, measured, color=_MEASURED, label="measured")
+    measured, _ = trace.powers(LIGHT_MM_PER_PS / curve_mm)
+    axes.plot(curve_mm, measured, color=_MEASURED, label="measured")
     axes.errorbar(class_mm, scores.powers, scores.power_errors, fmt="o", color=_MEASURED, ms=4)
     centres_mm = class_mm.reshape(trace.readout.classes, -1).mean(axis=1)
     axes.secondary_xaxis("top").set_xticks(centres_mm, map(str, range(len(centres_mm))))

@@ -19,7 +19,7 @@ _REFERENCE_INPUTS = {"trigger2": 3, "aux2": 9}
 _DETECT_AND_THROW = 0x8 | 0x4
 _INPUT_OVERFLOW = 0x1
 _POLL_TIMEOUT_MS = 100
-_SHORT_POLL_S = 0.002
+_SHORT_POLL_S = 0.003
 _LOCKING_S = 5.0
 
 
@@ -271,11 +271,13 @@ class MFLI(StreamingLockIn):
                 raise TransientError(
                     self.name, f"no samples came for {self.options.timeout_s:g} s; {cause}"
                 )
-            self.gather(_SHORT_POLL_S)
+            self.gather(_SHORT_POLL_S + (samples - gathered) / self._demodulation.sample_rate_hz)
 
     def finish_stream(self) -> Stream:
         rate_hz = self._demodulation.sample_rate_hz
-        self._gather_until((self.clock.now_s() - self._started_s) * rate_hz)
+        due = (self.clock.now_s() - self._started_s) * rate_hz
+        self.gather(_SHORT_POLL_S)
+        self._gather_until(due)
         with self._talking():
             self._note_state([self._integer(_FLAGS)], [self._integer(_LOCKED)])
             self._server.unsubscribe("*")

@@ -24,7 +24,7 @@ _SIGNAL_PHASE_RAD = 0.35
 _POSITION_V_PER_MM, _POSITION_OFFSET_V, _POSITION_NOISE_V = 0.08, -9.0, 2e-4
 # (size, period in s) of the slow swings that add up to each.
 _JITTER_PS = ((0.002, 0.031), (0.002, 0.137), (0.002, 0.71))
-_DRIFT_PS = ((0.03, 47.0), (0.1, 900.0))
+_DRIFT_PS = ((0.01, 200.0), (0.1, 3000.0))
 _FLICKER = ((0.001, 0.093), (0.001, 1.3))
 _POWER_DRIFT = ((0.01, 1500.0),)
 

@@ -13,12 +13,14 @@ _NUMBERS = {
     "slab.n": (1, 20),
     "slab.kappa": (0, 5),
     "slab.thickness_mm": (1e-3, 50),
+    "beam.tilt_x_rad": (-0.1, 0.1),
+    "beam.tilt_y_rad": (-0.1, 0.1),
     "layer#.dx_mm": (-10, 10),
     "layer#.dy_mm": (-10, 10),
     "gap#.dz_mm": (-20, 20),
 }
 _WORDS = {
-    "mirror": ("x", "y"),
+    "mirror": ("x", "y", "diagonal"),
     "delay_line": ("dds220", "nrt100"),
     "lock_in": ("gpib", "rs232"),
     "layer#.flip": ("x", "y"),

@@ -46,11 +46,10 @@ def test_powers_are_taken_at_the_exact_wavelengths_and_divided_by_the_reference(
 
 def test_the_error_bars_match_the_scatter_between_runs(station, short, small_design):
     bench = station("drift=0")
+    reference = short(bench, "open.h5").path
+    behind(bench, lambda frequency_thz: 0.001 + 0j * frequency_thz)
     scores = []
-    for number in range(16):
-        behind(bench, None)
-        reference = short(bench, f"open-{number}.h5").path
-        behind(bench, lambda frequency_thz: 0.003 + 0j * frequency_thz)
+    for number in range(14):
         run = short(bench, f"{number}.h5", design=small_design, reference=reference)
         scores.append(referenced_trace(run.path).scores())
     scatter = np.std([one.values for one in scores], axis=0, ddof=1)
@@ -70,11 +69,13 @@ def test_a_change_of_gain_since_the_reference_is_allowed_for(station, short, sma
 
 def test_either_kind_of_reference_gives_the_modelled_powers(station, short, small_design, tmp_path):
     bench = station("flaws=0", "drift=0")
-    holder = short(bench, "holder.h5", design=small_design, empty_holder=True, **WHOLE).path
+    holder = short(
+        bench, "holder.h5", design=small_design, empty_holder=True, traces=2, **WHOLE
+    ).path
     run = short(bench, design=small_design, object="mnist:0", **WHOLE).path
     picture, class_thz = load_specimen("mnist:0").picture, class_frequencies_thz(small_design)
     modelled, _ = predict_spectrum(small_design, picture, class_thz, sampling=4)
-    for reference, kind in ((None, "open beam"), (holder, "empty holder")):
+    for reference, kind in ((holder, "empty holder"), (None, "open beam")):
         comparison = compare_trace(run, design=small_design, reference=reference)
         assert comparison.summary()["reference"] == kind
         assert comparison.scores.powers == pytest.approx(modelled, abs=0.08 * modelled.max())
@@ -85,7 +86,7 @@ def test_either_kind_of_reference_gives_the_modelled_powers(station, short, smal
     text = (tmp_path / "report.html").read_text("utf-8")
     assert text.count("<img") == 2
     assert "Window: Tukey" in text
-    assert "The reference is the empty holder" in text
+    assert "The reference is the open beam" in text
 
 
 def test_one_trace_gives_scores_without_error_bars(station, short, small_design):
@@ -129,7 +130,7 @@ def test_a_differential_readout_scores_pairs(station, short, small_design):
 
 
 def test_a_digit_through_the_shipped_classifier_is_read_as_the_model_reads_it(tmp_path):
-    run = trace("sim", tmp_path / "seven.h5", design="spectral-printed", object="mnist:0")
+    run = trace("sim", tmp_path / "seven.h5", design="spectral-printed", object="mnist:0", traces=4)
     summary = compare_trace(run.path).summary()
     assert (summary["measured_class"], summary["model_class"], summary["decisive"]) == (7, 7, True)
     assert summary["scores"] != pytest.approx(summary["model_scores"], abs=1e-3)

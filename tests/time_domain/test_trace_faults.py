@@ -49,7 +49,7 @@ def test_every_fault_is_covered():
 
 @pytest.mark.parametrize("fault", [*HARMLESS, *RETAKEN])
 def test_a_passing_fault_enters_no_trace(station, short, fault):
-    run = read_trace_run(short(station("drift=0", f"fault={fault}@1")).path)
+    run = read_trace_run(short(station("drift=0", f"fault={fault}@1"), traces=2).path)
     retakes = [event for event in run.run.events if event.kind == "retake"]
     assert run.run.status == "finished"
     assert [event.point for event in retakes] == [1] * (fault in RETAKEN)
@@ -61,7 +61,7 @@ def test_a_passing_fault_enters_no_trace(station, short, fault):
 def test_a_lasting_fault_fails_by_name_and_the_run_resumes(station, short, tmp_path, fault):
     bench = station("drift=0", f"fault={fault}@2")
     with pytest.raises(InstrumentError, match=FATAL[fault]):
-        short(bench)
+        short(bench, traces=3)
     assert bench.truth.stage.rest_s <= bench.truth.clock.now_s()
     before = read_trace_run(tmp_path / "run.h5")
     assert (before.run.status, before.numbers.tolist()) == ("failed", [0, 1])

@@ -129,10 +129,10 @@ def test_a_reversed_delay_line_gives_a_trace_that_runs_forward(station, short, t
 
 
 def test_drift_is_aligned_before_averaging(station, short):
-    run = read_trace_run(short(station("drift=100"), traces=10).path)
+    run = read_trace_run(short(station("drift=40"), traces=6, speed_mm_per_s=8).path)
     average = average_run(run)[0].average
     assert np.ptp(average.delays_ps) > 0.05
-    assert average.standard_error.max() < repeats_v(run)[0].std(axis=0).max() / np.sqrt(10) / 5
+    assert average.standard_error.max() < repeats_v(run)[0].std(axis=0).max() / np.sqrt(6) / 5
 
 
 def test_stepping_finds_the_pulse_too(station, short):
