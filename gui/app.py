@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 # A repaint takes the GIL hundreds of times, and waits this long for each if a thread is busy.
 SWITCH_INTERVAL_S = 1e-4
+COLLECT_EVERY_S = 0.2
 
 
 @contextmanager
@@ -36,7 +37,7 @@ def lab_window(
     assert isinstance(application, QApplication)
     apply_style(application)
     # Qt's objects must be freed on its own thread, so garbage is collected there alone.
-    collector = GarbageCollector()
+    collector = GarbageCollector(COLLECT_EVERY_S)
     window = MainWindow(settings, folder=folder, data=data)
     gc.freeze()  # A full collection would otherwise walk all of torch.
     interval_s = sys.getswitchinterval()

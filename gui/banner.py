@@ -9,7 +9,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 from PySide6.QtCore import QTimer
-from PySide6.QtWidgets import QFrame, QPushButton, QSizePolicy
+from PySide6.QtWidgets import QApplication, QFrame, QPushButton, QSizePolicy
 
 from .widgets import Picture, button, label, row
 
@@ -25,6 +25,8 @@ class Banner(QFrame):
         self.setObjectName(role)
         self.text, self.picture = label(wrap=True), Picture(40)
         self.buttons: dict[str, QPushButton] = {}
+        # The second half of a double click must not answer the next question unread.
+        self._deaf = QTimer(self, singleShot=True)
         self._row = row(self.picture, self.text, grow=self.text, gap=10)
         self._row.setContentsMargins(14, 6, 14, 6)
         self.setLayout(self._row)
@@ -56,8 +58,10 @@ class Banner(QFrame):
         self.show()
 
     def _choose(self, action: Callable[[], object]) -> None:
-        self.hide()
-        action()
+        if not self._deaf.isActive():
+            self._deaf.start(QApplication.doubleClickInterval())
+            self.hide()
+            action()
 
 
 class NoticeLine(QFrame):

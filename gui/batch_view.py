@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QTabWidget, QWidget
 
 from ..analysis.batch_comparison import CAMERA_CLASSES
 from ..storage.objects import Specimen
@@ -18,8 +18,8 @@ from .widgets import STRETCH, Picture, Score, Table, column, label, row
 class Confusion(Plot):
     """Counts of pairs of classes. Matches are blue and the others red."""
 
-    def __init__(self, title: str, rows: str) -> None:
-        super().__init__(title, "measured class", rows)
+    def __init__(self, rows: str) -> None:
+        super().__init__("", "measured class", rows)
         self.setMouseEnabled(x=False, y=False)
         self.invertY()
         self.setAspectLocked()
@@ -32,7 +32,10 @@ class Confusion(Plot):
             self.getAxis(side).setTextPen(style.MUTED)
         self.set([], [str(digit) for digit in range(10)])
 
-    def set(self, pairs: Sequence[tuple[int, int]], names: Sequence[str]) -> None:
+    def set(self, classes: Sequence[tuple[int | None, int | None]], names: Sequence[str]) -> None:
+        pairs = [
+            (down, across) for down, across in classes if down is not None and across is not None
+        ]
         if self._drawn == (pairs, names):
             return
         self._drawn, size = (pairs, names), len(names)
@@ -65,9 +68,12 @@ class Confusion(Plot):
         self.setRange(xRange=(-0.5, size - 0.5), yRange=(-0.5, size - 0.5), padding=0)
 
     def resizeEvent(self, event: object) -> None:  # noqa: N802
-        super().resizeEvent(event)
+        # The spare length goes into the margins, so that the axes stay beside the square.
         if event is not None:
-            self.setMaximumHeight(self.width() + self.fontMetrics().height())
+            spare = self.width() - self.height()
+            across, down = max(spare, 0), max(-spare - self.fontMetrics().height(), 0)
+            self.plotItem.layout.setContentsMargins(across // 2, 0, across // 2 + 10, down + 3)
+        super().resizeEvent(event)
 
 
 class BatchView(QWidget):
@@ -76,20 +82,18 @@ class BatchView(QWidget):
         self.title = label("No batch yet", "heading", wrap=True)
         self.subtitle = label("Choose a list of objects to see them here.", "muted", wrap=True)
         self.agreement, self.accuracy = Score("agreement with the model"), Score("accuracy")
-        self.table = Table("", "Object", "State", "True", "Measured", "Model", "Feedback")
-        self.table.set_widths(4, 12, 10, 8, 10, 8, 9)
-        self.table.setMinimumWidth(240)
-        self.next, self.rebuilt = Picture(140, "next"), Picture(140, "last, decoded")
-        self.against_truth = Confusion("Against the labels", "true class")
-        self.against_model = Confusion("Against the model", "the model's class")
+        self.table = Table("", "Object", "State", "Label", "Measured", "Model", "Feedback")
+        self.table.set_widths(4, 11, 10, 6, 9, 8)
+        self.next, self.rebuilt = Picture(130, "next"), Picture(130, "last, decoded")
+        self.against_truth, self.against_model = Confusion("label"), Confusion("the model's class")
+        matrices = QTabWidget(documentMode=True)
+        matrices.addTab(self.against_truth, "Against the labels")
+        matrices.addTab(self.against_model, "Against the model")
         names = column(self.title, self.subtitle, gap=2)
         top = row(names, self.agreement, self.accuracy, grow=names, gap=18)
-        matrices = row(self.against_truth, self.against_model)
-        right = column(matrices, row(self.next, self.rebuilt, STRETCH, gap=16), STRETCH)
-        right.setStretch(0, 1000)
-        body = row(self.table, right, gap=14)
-        body.setStretch(0, 5)
-        body.setStretch(1, 6)
+        body = row(self.table, column(self.next, self.rebuilt, STRETCH), matrices, gap=14)
+        body.setStretch(0, 8)
+        body.setStretch(2, 7)
         self.setLayout(column(top, body, grow=body, margin=10))
 
     def preview(self, specimens: Sequence[Specimen]) -> None:
@@ -107,7 +111,7 @@ class BatchView(QWidget):
             self.next.caption.setText(f"next: {specimen.name}"[:24])
 
     def set(self, snapshot: BatchSnapshot) -> None:
-        batch, comparison, statuses = snapshot.batch, snapshot.comparison, snapshot.statuses
+        batch, outcomes, statuses = snapshot.batch, snapshot.outcomes, snapshot.statuses
         readout = batch.design.readout if batch.design else None
         names: Sequence[str] = CAMERA_CLASSES
         if isinstance(readout, SpectralReadout):
@@ -121,21 +125,24 @@ class BatchView(QWidget):
         self.title.setText(batch.folder.name)
         self.subtitle.setText(" · ".join(part for part in parts if part))
         for index, specimen in enumerate(batch.specimens):
-            verdict = comparison.verdicts.get(index) if comparison else None
-            found = (verdict.measured_class, verdict.model_class) if verdict else (None, None)
-            classes = [None if at is None else names[at] for at in found]
-            cells = (specimen.name, statuses[index], specimen.label, *classes)
-            self.table.set_row(index, index + 1, *cells, snapshot.feedback_classes.get(index))
+            found = outcomes.get(index)
+            classes = (found.measured_class, found.model_class) if found else (None, None)
+            cells = (specimen.name, statuses[index], specimen.label)
+            named = (None if at is None else names[at] for at in classes)
+            self.table.set_row(index, index + 1, *cells, *named, found and found.feedback_class)
         self.table.keep_rows(len(statuses))
-        self.table.setColumnHidden(6, not snapshot.feedback_classes)
+        rebuilt = [found.rebuilt for found in outcomes.values() if found.rebuilt is not None]
+        self.table.setColumnHidden(6, not rebuilt)
         ahead = [at for at, status in enumerate(statuses) if status not in ("finished", "skipped")]
         self.show_next(batch.specimens[ahead[0]] if ahead else None)
         if ahead:
             self.table.setCurrentItem(self.table.item(ahead[0]))
         else:
             self.table.clearSelection()
-        self.rebuilt.set(snapshot.rebuilt)
-        for matrix, rows in ((self.against_truth, "true"), (self.against_model, "model")):
-            matrix.set(comparison.pairs(rows, "measured") if comparison else [], names)
+        self.rebuilt.set(rebuilt[-1] if rebuilt else None)
+        self.against_truth.set([(o.true_class, o.measured_class) for o in outcomes.values()], names)
+        self.against_model.set(
+            [(o.model_class, o.measured_class) for o in outcomes.values()], names
+        )
         self.agreement.set(self.against_model.matching, ".0%")
         self.accuracy.set(self.against_truth.matching, ".0%")

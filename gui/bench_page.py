@@ -48,9 +48,10 @@ class BenchPage(QStackedWidget):
         self.devices = Table("Instrument", "State", "Identity")
         self.devices.set_widths(12, 16)
         self.devices.setSelectionMode(Table.SelectionMode.NoSelection)
+        self.devices.setMaximumHeight(10 * self.fontMetrics().height())
         self.stages, self.reading = StagePanel(desk, question), ReadingPanel(desk)
         top = row(self.name, self.disconnect_button, grow=self.name)
-        side = panel(column(top, self.devices, self.stages, margin=12, gap=12), "side")
+        side = panel(column(top, self.devices, self.stages, STRETCH, margin=12, gap=14), "side")
         side.setFixedWidth(64 * self.fontMetrics().horizontalAdvance("0"))
         self.addWidget(
             panel(row(side, right := column(self.reading, margin=14), grow=right, gap=0))
@@ -67,7 +68,9 @@ class BenchPage(QStackedWidget):
         self.file = PathField("Bench file", hint="bench.toml", kinds="Bench files (*.toml)")
         self.connect_button = button("Connect", self._connect)
         self.file.edit.returnPressed.connect(self.connect_button.click)
-        advice = "Connecting stops the stages and turns RF off. thzbench init writes a bench file."
+        advice = (
+            "Connecting stops the stages and turns RF off. “thzbench init” writes a bench file."
+        )
         simulated = column(
             label("Try it without hardware", "score"),
             row(*cards, gap=16),

@@ -34,9 +34,13 @@ class CalibrationView(QWidget):
         self.steps.set_widths(3, 32)
         self.steps.setSelectionMode(Table.SelectionMode.NoSelection)
         self.plot = Plot("Reading against attenuation", "attenuation (dB)", "lock-in (mV)")
-        self.plot.add_legend()
         self._points = self.plot.plot(
-            pen=style.MEASURED, symbol="o", symbolBrush=style.MEASURED, symbolPen=None, symbolSize=8
+            pen=style.MEASURED,
+            antialias=True,
+            symbol="o",
+            symbolBrush=style.MEASURED,
+            symbolPen=None,
+            symbolSize=8,
         )
         self._ceiling = self.plot.curve(style.MODEL, "trusted up to", style=DASHED)
         self._floor = self.plot.curve(style.MUTED, "noise floor", style=DASHED)

@@ -17,6 +17,8 @@ from .worker import Worker, sentence
 
 TYPING_PAUSE_MS = 150
 WIDTH_IN_DIGITS = 39
+# These belong to one bench on one day, so they last only as long as the connection.
+_PERISHABLE = {"reference", "calibration"}
 BENCH_NAMES = {"raster": "raster bench", "time_domain": "time-domain bench"}
 
 
@@ -44,6 +46,7 @@ class OrderForm(QFrame):
         self.desk, self.fields = desk, fields
         self._command, self._noun, self._kind, self._fixed = command, noun, kind, fixed
         self._suffix = "" if command == "batch" else ".h5"
+        self._had_bench = False
         self._worker = Worker(self, f"{noun} form")
         self.folder = PathField("Folder", mode="folder")
         self.name = Field("Name")
@@ -54,7 +57,7 @@ class OrderForm(QFrame):
         self._typing.timeout.connect(lambda: self._check(self._show_forecast))
         for field in (*fields.values(), self.folder, self.name):
             field.changed.connect(self._typing.start)
-        desk.connected.connect(self._typing.start)
+        desk.connected.connect(self._change_bench)
         desk.ended.connect(lambda _: self._typing.start())
         desk.changed.connect(self._name_button)
         self._refuse(self._wrong_bench())
@@ -82,8 +85,15 @@ class OrderForm(QFrame):
             field.set_text(str(settings.value(f"{self._command}/{name}", field.default)))
 
     def remember(self, settings: QSettings) -> None:
-        for name, field in self.fields.items():
-            settings.setValue(f"{self._command}/{name}", field.text())
+        for name in self.fields.keys() - _PERISHABLE:
+            settings.setValue(f"{self._command}/{name}", self.fields[name].text())
+
+    def _change_bench(self) -> None:
+        if self.desk.station is None and self._had_bench:
+            for name in self.fields.keys() & _PERISHABLE:
+                self.fields[name].set_text("")
+        self._had_bench = self.desk.station is not None
+        self._typing.start()
 
     def _wrong_bench(self) -> str:
         if self.desk.kind and self._kind in (None, self.desk.kind):
@@ -150,7 +160,7 @@ class OrderForm(QFrame):
     def _show_forecast(self, order: Order, forecast: Forecast) -> None:
         summary = forecast.size
         if forecast.bench_s is not None:
-            summary += f", about {duration(forecast.bench_s)}"
+            summary += f"\nAbout {duration(forecast.bench_s)}"
             if 1 != self.desk.speed < float("inf"):
                 summary += f" (simulated in {duration(forecast.bench_s / self.desk.speed)})"
         self._say(summary=summary, problem="")

@@ -1,19 +1,28 @@
 """A map on millimetre axes with equal aspect, y downward as in a picture, and its colour bar."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QPointF, QRectF, Qt, Signal
-from PySide6.QtWidgets import QGraphicsRectItem
+from PySide6.QtCore import QPointF, QRectF, QSize, Qt, Signal
+from PySide6.QtWidgets import QGraphicsRectItem, QSizePolicy, QWidget
 
 from ..signals.rasters import Map
 from . import style
 from .plots import Plot
+from .widgets import row
 
 # An image with more cells than this along a side is thinned to the screen before it is coloured.
 THIN_ABOVE = 600
+_REACHES = (0.05, 0.1, 0.2, 0.3, 0.5)
+
+
+def residual_reach(residual: Map) -> float:
+    """A round end for the colour bar, so that it stands still while a map fills in."""
+    worst = np.fmax.reduce(np.abs(residual), axis=None, initial=0)
+    return next((reach for reach in _REACHES if reach >= worst), 1.0)
 
 
 def cells_rect(x_mm: Map, y_mm: Map, step: float) -> QRectF:
@@ -49,8 +58,9 @@ class MapPlot(Plot):
         self.region.hide()
         self.doubtful = self.dots("#35e0ff", symbol="x", size=8)
         self.doubtful.setZValue(10)
+        self.doubtful.hide()
         self.images: list[pg.ImageItem] = []
-        self._colours = pg.colormap.get(colours)
+        self._colours = pg.colormap.get(colours, source="matplotlib")
         self.bar = pg.ColorBarItem(
             (0, 1), 10, self._colours, interactive=False, orientation="h", colorMapMenu=False
         )
@@ -76,12 +86,6 @@ class MapPlot(Plot):
         if self.view.sceneBoundingRect().contains(place):
             self.hovered.emit(self.view.mapSceneToView(place))
 
-    def set_area(self, area: QRectF) -> None:
-        if area != self.area:
-            self.area = area
-            self._ground.setRect(area)
-            self.show_all()
-
     def show_all(self) -> None:
         self.view.setRange(self.area, padding=0)
 
@@ -94,14 +98,60 @@ class MapPlot(Plot):
             )
             self.bar.axis.setLabel(meaning, color=style.MUTED)
 
-    def set_maps(self, maps: Sequence[tuple[QRectF, Map]]) -> None:
-        """Draw each ``[y, x]`` over its area, the later ones on top. NaN is left blank."""
+    def set_maps(
+        self, area: QRectF, values: Map | None, insets: Sequence[tuple[QRectF, Map]] = ()
+    ) -> None:
+        """Draw ``[y, x]`` over an area, and any insets over theirs. NaN is left blank."""
+        if area != self.area:
+            self.area = area
+            self._ground.setRect(area)
+            self.show_all()
+        maps = [] if values is None else [(area, values), *insets]
         while len(self.images) < len(maps):
             self.images.append(pg.ImageItem(colorMap=self._colours, axisOrder="row-major"))
             self.view.addItem(self.images[-1], ignoreBounds=True)
         for image in self.images[len(maps) :]:
             image.clear()
-        for image, (area, values) in zip(self.images, maps, strict=False):
-            thin = max(values.shape) > THIN_ABOVE
-            image.setImage(values.astype(np.float32), levels=self._scale[:2], autoDownsample=thin)
-            image.setRect(area)
+        for image, (place, cells) in zip(self.images, maps, strict=False):
+            thin = max(cells.shape) > THIN_ABOVE
+            image.setImage(cells.astype(np.float32), levels=self._scale[:2], autoDownsample=thin)
+            image.setRect(place)
+
+
+class MapRow(QWidget):
+    """Maps side by side, which zoom together and are never taller than squares.
+
+    Args:
+        residuals: How many of the last ones show a difference.
+    """
+
+    def __init__(self, *titles: str, residuals: int) -> None:
+        super().__init__()
+        self.plots = [
+            MapPlot(title, "inferno" if index < len(titles) - residuals else "RdBu_r")
+            for index, title in enumerate(titles)
+        ]
+        for plot in self.plots:
+            plot.view.sigRangeChangedManually.connect(partial(self._zoom_like, plot))
+            plot.reset.connect(self._show_all)
+        self.setLayout(row(*self.plots, gap=4))
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Maximum)
+
+    def square_height(self, width: int) -> int:
+        # The title, the axis and the colour bar take this many more lines than the y axis does.
+        return round(width / len(self.plots) + 4.2 * self.fontMetrics().height())
+
+    def sizeHint(self) -> QSize:  # noqa: N802
+        return QSize(super().sizeHint().width(), self.square_height(self.width()))
+
+    def resizeEvent(self, event: Any) -> None:  # noqa: N802
+        self.updateGeometry()
+
+    def _zoom_like(self, leader: MapPlot, _: object) -> None:
+        for plot in self.plots:
+            if plot is not leader:
+                plot.view.setRange(leader.view.viewRect(), padding=0)
+
+    def _show_all(self) -> None:
+        for plot in self.plots:
+            plot.show_all()

@@ -11,7 +11,7 @@ from ..acquisition.calibration import AttenuatorSweep
 from ..acquisition.fly_scan import FlyScan
 from ..acquisition.trace import Trace
 from ..storage.designs import shipped_designs
-from ..workflows.orders import Forecast
+from ..workflows.orders import Forecast, write_example_list
 from .batch_view import BatchView
 from .calibration_view import CalibrationView
 from .desk import Desk
@@ -21,7 +21,7 @@ from .form import OrderForm
 from .jobs import OrderJob
 from .raster_view import RasterView
 from .trace_view import TraceView
-from .widgets import row
+from .widgets import button, row
 
 FINER = 3
 HDF5 = "HDF5 (*.h5)"
@@ -101,6 +101,10 @@ class TracePage(Page):
         self.view.gate_moved.connect(follower.set_gate)
         self.form.forecasted.connect(self._say_where_it_starts)
         desk.ended.connect(self._take_reference)
+        empty = fields["empty_holder"]
+        empty.changed.connect(
+            lambda: self.form.rows.setRowVisible(fields["object"], not empty.value())
+        )
 
     def _say_where_it_starts(self, forecast: Forecast) -> None:
         if forecast.plan["find_pulse"]:
@@ -137,6 +141,8 @@ class BatchPage(Page):
         }
         self.view = BatchView()
         super().__init__(OrderForm(desk, "batch", "batch", None, fields, fixed), self.view)
+        self.example = button("Use ten example digits", self._use_example, "small")
+        self.form.rows.insertRow(1, "", self.example)
         self._follower = Follower(self)
         self._folder: Path | None = None
         self._seen: object = None
@@ -147,6 +153,16 @@ class BatchPage(Page):
         desk.changed.connect(self._follow)
         desk.ticked.connect(self._follow)
         desk.ended.connect(lambda job: job.order.path == self._folder and self._follower.look())
+
+    def _use_example(self) -> None:
+        path = Path(self.form.folder.value() or "").absolute() / "ten-digits.csv"
+        try:
+            if not path.exists():
+                write_example_list(path)
+        except OSError as error:
+            self.desk.report(error)
+        else:
+            self.form.fields["table"].set_text(str(path))
 
     def _suit_bench(self) -> None:
         if kind := self.desk.kind:

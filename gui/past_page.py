@@ -1,14 +1,14 @@
 """Past runs: browse a folder, open, overlay, resume and export. It needs no instruments."""
 
 from collections.abc import Callable
+from datetime import date
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QSettings, Qt, QTimer, Signal
+from PySide6.QtCore import QSettings, QSignalBlocker, Qt, QTimer, Signal
 from PySide6.QtWidgets import QCheckBox, QSplitter, QStackedWidget, QWidget
 
 from ..analysis.snapshots import RasterSnapshot, TraceSnapshot
-from ..storage.formats import refuse_existing
 from ..workflows import browsing
 from ..workflows.orders import BenchChoice, Forecast, Order
 from ..workflows.watching import Snapshot, Watch
@@ -16,37 +16,45 @@ from . import style
 from .batch_view import BatchView
 from .bench_page import paced
 from .desk import Desk
+from .exporting import Exporter
 from .fields import PathField
 from .follower import Follower
 from .raster_view import RasterView
 from .trace_view import TraceView
-from .widgets import STRETCH, CommandLine, Table, button, choose_path, column, label, panel, row
+from .widgets import STRETCH, CommandLine, Table, button, column, label, panel, row
 from .worker import Worker, sentence
 
 TYPING_PAUSE_MS = 300
 _HINT = "Pick a run to open it. Ctrl-click others to overlay them."
 
 
+def _outline(entries: list[browsing.Entry]) -> set[tuple[Path, str]]:
+    return {(entry.path, entry.summary["status"]) for entry in entries}
+
+
 class PastPage(QSplitter):
     """``resuming`` gives the kind of work, from ``summary()``, that has just been queued again."""
 
     resuming = Signal(str)
+    diagnosing = Signal(object)
 
     def __init__(self, desk: Desk) -> None:
         super().__init__(Qt.Orientation.Horizontal, childrenCollapsible=False, handleWidth=1)
         self._desk = desk
         self.entries: list[browsing.Entry] = []
+        self._picked: list[browsing.Entry] = []
+        self._opened: Path | None = None
         self._listing: object = None
         self._others: list[Snapshot] = []
         self._lister, self._opener = Worker(self, "listing"), Worker(self, "opening")
-        self._exporter = Worker(self, "exporting")
+        self._exporter = Exporter(self, desk)
         self._follower = Follower(self)
         self._follower.seen.connect(self._show)
         self._follower.failed.connect(self._show_text)
         self.addWidget(self._build_list())
         self.addWidget(self._build_viewer())
         self.setStretchFactor(1, 1)
-        self.setSizes([420, 900])
+        self.setSizes([440, 900])
         self._typing = QTimer(self, singleShot=True, interval=TYPING_PAUSE_MS)
         self._typing.timeout.connect(self.refresh)
         self.folder.changed.connect(self._typing.start)
@@ -55,22 +63,24 @@ class PastPage(QSplitter):
 
     def _build_list(self) -> QWidget:
         self.folder = PathField("Folder", mode="folder")
-        self.table = Table("Name", "State", "Object", "Design", "Changed")
-        self.table.set_widths(16, 12, 10, 16)
+        self.table = Table("Name", "State", "Object", "Changed", "Design")
+        self.table.set_widths(15, 11, 10, 11)
         self.table.setSelectionMode(Table.SelectionMode.ExtendedSelection)
         self.table.itemSelectionChanged.connect(self._select)
         self.table.itemDoubleClicked.connect(self._enter_batch)
         self.note = label("", "muted", wrap=True)
         self.resume = button("Resume", self._resume, "primary")
         self.accept_change = QCheckBox("even if the bench has changed")
-        self.picture = button("Picture…", partial(self._export, ".png", self._save_picture))
-        self.csv = button("CSV…", partial(self._export, ".csv", self._save_table))
-        self.report = button("Report…", partial(self._export, ".html", self._save_report))
+        self.picture = button("Picture…", self._export_picture)
+        self.csv = button("CSV…", partial(self._export, ".csv", browsing.export_table))
+        self.report = button("Report…", self._export_report)
+        tip = "Fit the model to the selected runs, to find what is misaligned"
+        self.diagnose = button("Diagnose", lambda: self.diagnosing.emit(self._picked), tip=tip)
         up = button("Up", self._go_up, "small", "The folder above")
         self._resuming = panel(row(self.resume, self.accept_change, STRETCH))
-        self._actions = row(self.picture, self.csv, self.report, STRETCH, gap=6)
+        actions = row(self.picture, self.csv, self.report, STRETCH, self.diagnose, gap=6)
         top = row(self.folder, up, button("Refresh", self.refresh, "small"), gap=4)
-        parts = (top, self.table, self.note, self._resuming, self._actions)
+        parts = (top, self.table, self.note, self._resuming, actions)
         return panel(column(*parts, margin=12), "side")
 
     def _build_viewer(self) -> QWidget:
@@ -79,6 +89,7 @@ class PastPage(QSplitter):
         self.raster, self.trace, self.batch = RasterView(), TraceView(), BatchView()
         self.trace.gate_moved.connect(self._follower.set_gate)
         self.views = QStackedWidget()
+        self.views.currentChanged.connect(lambda index: self.picture.setEnabled(index > 0))
         for view in (self.message, self.raster, self.trace, self.batch):
             self.views.addWidget(view)
         self.command = CommandLine()
@@ -103,54 +114,57 @@ class PastPage(QSplitter):
         self._typing.stop()
         if not self.isVisible():
             return
-        folder, picked = Path(self.folder.value() or ""), [entry.path for entry in self.picked()]
-        listing = self._listing = object()
-        self.table.clear()
-        self.entries = []
-
-        def add(entry: browsing.Entry) -> None:
-            if listing is self._listing:
-                self._add(entry, picked=entry.path in picked)
+        folder, listing = Path(self.folder.value() or ""), object()
+        self._listing, self.entries = listing, []
+        with QSignalBlocker(self.table):
+            self.table.clear()
 
         def work() -> None:
             for entry in browsing.list_runs(folder):
-                self._lister.checkpoint()
-                if listing is not self._listing:
-                    return
-                self._lister.post(add, entry)
+                self._lister.checkpoint(wanted=listing is self._listing)
+                self._lister.post(self._add, entry, listing)
+
+        def end(problem: str) -> None:
+            if listing is self._listing:
+                if _outline(self._picked) != _outline(self._selected()) or not self._picked:
+                    self._select()
+                if not self.entries:
+                    self.note.setText(problem)
 
         self._lister.run(
             work,
-            lambda _: self.entries or self.note.setText("There are no runs in this folder."),
-            lambda error: self.note.setText(sentence(error)),
+            lambda _: end("There are no runs in this folder."),
+            lambda error: listing is self._listing and end(sentence(error)),
             droppable=True,
         )
 
-    def _add(self, entry: browsing.Entry, *, picked: bool) -> None:
+    def _add(self, entry: browsing.Entry, listing: object) -> None:
+        if listing is not self._listing:
+            return
         summary, index = entry.summary, len(self.entries)
         self.entries.append(entry)
         what = f"{summary['points_planned']} objects" if entry.is_batch else summary.get("object")
-        cells = (summary["status"], what, summary.get("design"), f"{entry.changed:%Y-%m-%d %H:%M}")
+        form = "%H:%M" if entry.changed.date() == date.today() else "%Y-%m-%d"
+        cells = (summary["status"], what, f"{entry.changed:{form}}", summary.get("design"))
         self.table.set_row(index, entry.path.name, *cells)
-        self.table.item(index).setSelected(picked)
-        if index == 0 and not picked:
-            self.note.setText("")
+        with QSignalBlocker(self.table):
+            self.table.item(index).setSelected(any(e.path == entry.path for e in self._picked))
 
-    def picked(self) -> list[browsing.Entry]:
+    def _selected(self) -> list[browsing.Entry]:
         return [self.entries[index] for index in self.table.selected_rows()]
 
     def _go_up(self) -> None:
         self.folder.set_text(str(Path(self.folder.value() or "").absolute().parent))
 
     def _enter_batch(self) -> None:
-        for entry in self.picked()[:1]:
+        for entry in self._picked[:1]:
             if entry.is_batch:
                 self.folder.set_text(str(entry.path))
 
     def _select(self) -> None:
-        picked = self.picked()
+        picked = self._picked = self._selected()
         first = picked[0] if picked else None
-        for action in (self.picture, self.csv, self.report):
+        for action in (self.csv, self.report, self.diagnose):
             action.setEnabled(first is not None)
         self._resuming.setVisible(first is not None and first.resumable)
         self.accept_change.setChecked(False)
@@ -166,6 +180,9 @@ class PastPage(QSplitter):
         if first.is_batch:
             remarks.append("A double click lists the batch's runs.")
         self.note.setText(" ".join(filter(None, remarks)))
+        if self._opened != first.path:
+            self._show_text(f"Opening {first.path.name}…")
+        self._opened = first.path
         self._follower.follow(first.path)
         others = picked[1 : 1 + len(style.OVERLAYS)]
 
@@ -173,7 +190,7 @@ class PastPage(QSplitter):
             return browsing.repeat_command(first.path), [Watch(e.path).look() for e in others]
 
         def take(found: tuple[str, list[Snapshot]]) -> None:
-            if picked == self.picked():
+            if picked is self._picked:
                 self.command.set(found[0])
                 self._others = found[1]
                 if others:
@@ -198,7 +215,7 @@ class PastPage(QSplitter):
             self.views.setCurrentWidget(self.batch)
 
     def _resume(self) -> None:
-        desk, entry = self._desk, self.picked()[0]
+        desk, entry = self._desk, self._picked[0]
         options = {"accept_change": True} if self.accept_change.isChecked() else {}
 
         def submit() -> None:
@@ -217,36 +234,19 @@ class PastPage(QSplitter):
 
         self._opener.run(partial(BenchChoice.of, entry.path), reach, desk.report)
 
-    def _export(self, suffix: str, save: Callable[[Path, Path], Callable[[], None]]) -> None:
-        source, desk = self.picked()[0].path, self._desk
+    def _export(self, suffix: str, write: Callable[[Path, Path], None]) -> None:
+        source = self._picked[0].path
+        self._exporter.ask(source.with_name(source.stem + suffix), partial(write, source))
 
-        def write(output: Path) -> None:
-            work = save(source, output)
-
-            def checked() -> None:
-                refuse_existing(output)
-                work()
-
-            self._exporter.run(checked, lambda _: desk.told.emit(f"Wrote {output}"), desk.report)
-
-        start = source.with_name(source.stem + suffix)
-        choose_path(self, "Export", start, write, kinds=f"*{suffix}", mode="save")
-
-    def _save_picture(self, source: Path, output: Path) -> Callable[[], None]:
+    def _export_picture(self) -> None:
         image = self.views.grab().toImage()
 
-        def work() -> None:
+        def write(_: Path, output: Path) -> None:
             if not image.save(str(output)):
-                raise OSError(
-                    f"{output} cannot be written. Pick another folder, and end it in .png."
-                )
+                raise OSError(f"{output} cannot be written. Check its folder, and end it in .png.")
 
-        return work
+        self._export(".png", write)
 
-    def _save_table(self, source: Path, output: Path) -> Callable[[], None]:
-        return partial(browsing.export_table, source, output)
-
-    def _save_report(self, source: Path, output: Path) -> Callable[[], None]:
-        return partial(
-            browsing.export_report, source, output, lambda *_: self._exporter.checkpoint()
-        )
+    def _export_report(self) -> None:
+        write = partial(browsing.export_report, progress=lambda *_: self._exporter.checkpoint())
+        self._export(".html", write)

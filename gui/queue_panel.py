@@ -21,7 +21,7 @@ class QueuePanel(QFrame):
         self._shown: list[OrderJob] = []
         self._current: object = None
         self.table = Table("Queue", "State", "Progress", "Time left", "")
-        self.table.set_widths(24, 10, 28, 12)
+        self.table.set_widths(24, 10, 30, 12)
         self.table.setMinimumHeight(50)
         self.bar = QProgressBar(maximum=1000, textVisible=False)
         self.left = label("", "muted", wrap=True)
@@ -64,7 +64,9 @@ class QueuePanel(QFrame):
                 self.table.scrollToItem(self.table.item(newest))
         to_do = desk.jobs_in(*_UNDER_WAY, State.WAITING, State.HELD)
         for index, job in enumerate(self._shown):
-            progress = f"{job.task} {job.done:,} of {job.total:,}" if job.total else ""
+            progress = f"{job.done:,} of {job.total:,}" if job.total else ""
+            if job in under_way:
+                progress = f"{job.task}: {progress}" if progress else "Getting ready"
             left = duration(job.left_s) if job in to_do else ""
             remark = job.cause if job.state is State.FAILED else job.forecast.size
             self.table.set_row(index, job.title, job.state.value, progress, left, remark)

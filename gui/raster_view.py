@@ -1,25 +1,24 @@
 """Measured, modelled and residual maps of a raster, and a cut along one of its rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from PySide6.QtCore import QPointF, QRectF, Signal
+from PySide6.QtCore import QPointF, QRectF, QTimer, Signal
 from PySide6.QtWidgets import QComboBox, QWidget
 
 from ..analysis.raster_maps import Mark
 from ..analysis.snapshots import RasterSnapshot
 from ..signals.rasters import Map
 from . import style
-from .map_plot import MapPlot, cells_rect
-from .plots import DASHED, Overlays, Plot, describe
-from .widgets import Picture, Score, column, label, panel, row
+from .map_plot import MapRow, cells_rect, residual_reach
+from .plots import Overlays, Plot, describe
+from .widgets import STRETCH, Picture, Score, column, label, row
 
 FLOOR_DB, RESIDUAL_DB = -40.0, 10.0
-RESIDUAL_REACHES = (0.05, 0.1, 0.2, 0.5, 1.0)
+USUAL_REACH = 0.2
+PART_EVERY_MS = 15
 MOST_MARKS = 1000
-# What a map's title, axes and colour bar take, beyond its square, in lines of text.
-_TRIM_IN_LINES = 4.4
 
 
 def _area(snapshot: RasterSnapshot) -> QRectF:
@@ -37,6 +36,10 @@ class RasterView(QWidget):
         self.snapshot: RasterSnapshot | None = None
         self._others: Sequence[RasterSnapshot] = ()
         self._cut_y_mm: float | None = None
+        self._parts: Iterator[Plot] = iter(())
+        self._stale = False
+        self._drawing = QTimer(self, interval=PART_EVERY_MS)
+        self._drawing.timeout.connect(self._draw_next)
         self.title = label("No scan yet", "heading", wrap=True)
         self.subtitle = label("Its maps fill in here as it runs.", "muted", wrap=True)
         self.picture = Picture(44)
@@ -44,39 +47,33 @@ class RasterView(QWidget):
         self.scale = QComboBox()
         self.scale.addItems(["Linear", "dB"])
         self.scale.currentIndexChanged.connect(self._draw)
-        self.measured, self.model = MapPlot("Measured", "inferno"), MapPlot("Model", "inferno")
-        self.residual = MapPlot("Residual", "CET-D1A")
-        self._maps = (self.measured, self.model, self.residual)
+        self.maps = MapRow("Measured", "Model", "Residual", residuals=1)
+        self._maps = self.measured, self.model, self.residual = self.maps.plots
         for plot in self._maps:
             plot.view.selects = selects
             plot.view.dragged.connect(self._drag)
-            plot.view.sigRangeChangedManually.connect(lambda _, p=plot: self._zoom_like(p))
             plot.hovered.connect(self._hover)
         self.cut = Plot("Along a row", "x (mm)", "")
-        self.cut.add_legend()
         self._measured_cut = self.cut.curve(style.MEASURED, "measured", width=2)
-        self._model_cut = self.cut.curve(style.MODEL, "model", style=DASHED)
-        self.overlays = Overlays(self.cut)
+        self._model_cut = self.cut.curve(style.MODEL, "model", width=2)
+        self.overlays = Overlays(self.cut, width=2)
         self._hint = "The wheel zooms, and a double click shows all."
         if selects:
             self._hint = f"Drag over a map to scan that region finer. {self._hint}"
         self.readout = label(self._hint, "muted", wrap=True)
         names = column(self.title, self.subtitle, gap=2)
         top = row(self.picture, names, self.pcc, self.point_pcc, self.scale, grow=names, gap=16)
-        self._trio = panel(row(*self._maps, gap=4))
-        self.setLayout(column(top, self._trio, self.cut, self.readout, grow=self.cut, margin=10))
-        self._set_scales(RESIDUAL_REACHES[2], "power")
+        self.cut.setMinimumHeight(7 * self.fontMetrics().height())
+        plots = column(self.maps, self.cut, STRETCH, gap=2)
+        for index, weight in enumerate((10_000, 100)):
+            plots.setStretch(index, weight)
+        self.setLayout(column(top, plots, self.readout, grow=plots, margin=10, gap=4))
+        self._draw()
 
     def resizeEvent(self, event: Any) -> None:  # noqa: N802
         # Square maps come first. The cut gets what is left, and goes where that is too little.
-        line = self.fontMetrics().height()
-        wanted = round((self.width() - 28) / 3 + _TRIM_IN_LINES * line)
-        room = self.height() - 7 * line
-        has_cut = room - wanted > 4 * line or bool(self._others)
-        self.cut.setVisible(has_cut)
-        self._trio.setMaximumHeight(min(wanted, room - 9 * line * has_cut))
-        self._trio.setMinimumHeight(0)
-        self.layout().setStretch(1, 1000)  # type: ignore[union-attr]
+        spare = self.height() - self.maps.square_height(self.width())
+        self.cut.setVisible(spare > 11 * self.fontMetrics().height() or bool(self._others))
 
     def leaveEvent(self, event: Any) -> None:  # noqa: N802
         self._cut_y_mm = None
@@ -89,7 +86,7 @@ class RasterView(QWidget):
             self.picture.set(run.header.subject.specimen.picture)
             self.mark_region(None)
         overlaid = bool(others) != bool(self._others)
-        self.snapshot, self._others = snapshot, others
+        self.snapshot, self._others, self._peak = snapshot, others, snapshot.peak
         if overlaid:
             self.resizeEvent(None)
         self.title.setText(run.path.name)
@@ -104,6 +101,11 @@ class RasterView(QWidget):
             plot.region.setRect(area or QRectF())
 
     @property
+    def drawn(self) -> bool:
+        """Whether all four plots show the latest snapshot."""
+        return self.snapshot is not None and not self._drawing.isActive()
+
+    @property
     def _in_db(self) -> bool:
         return self.scale.currentText() == "dB"
 
@@ -111,38 +113,56 @@ class RasterView(QWidget):
         share = values / self._peak
         return 10 * np.log10(np.maximum(share, 10 ** (FLOOR_DB / 10))) if self._in_db else share
 
-    def _set_scales(self, reach: float, quantity: str) -> None:
-        in_db = self._in_db
-        meaning = f"{quantity} / peak" + " (dB)" * in_db
+    def _draw(self) -> None:
+        if not self._drawing.isActive():
+            self._parts = self._draw_parts()
+            self._drawing.start()
+            self._draw_next()
+        else:
+            self._stale = True
+
+    def _draw_next(self) -> None:
+        if next(self._parts, None) is None:
+            self._drawing.stop()
+            if self._stale:
+                self._stale = False
+                self._draw()
+
+    def _draw_parts(self) -> Iterator[Plot]:
+        """One plot at each turn of the event loop, which all four at once would hold up."""
+        snapshot, in_db = self.snapshot, self._in_db
+        calibrated = snapshot is None or snapshot.raster.run.header.subject.calibration
+        meaning = f"{'power' if calibrated else 'reading'} / peak" + " (dB)" * in_db
+        difference = "measured / model (dB)" if in_db else "(measured − model) / peak"
         for plot in (self.measured, self.model):
             plot.set_scale(FLOOR_DB if in_db else 0, 0 if in_db else 1, meaning)
-        reach = RESIDUAL_DB if in_db else reach
-        difference = "measured / model (dB)" if in_db else "(measured − model) / peak"
-        self.residual.set_scale(-reach, reach, difference)
-
-    def _draw(self) -> None:
-        if (snapshot := self.snapshot) is None:
-            self._set_scales(RESIDUAL_REACHES[2], "power")
+        if snapshot is None:
+            reach = RESIDUAL_DB if in_db else USUAL_REACH
+            self.residual.set_scale(-reach, reach, difference)
             return
-        raster, area, self._peak = snapshot.raster, _area(snapshot), snapshot.peak
+        raster, area = snapshot.raster, _area(snapshot)
         measured = self._shown(snapshot.measured)
-        model = None if snapshot.model is None else self._shown(snapshot.model)
-        residual = None if model is None else measured - model
-        worst = 0 if residual is None else np.fmax.reduce(np.abs(residual), axis=None, initial=0)
-        reach = next((reach for reach in RESIDUAL_REACHES if reach >= worst), 1.0)
-        self._set_scales(reach, "power" if raster.run.header.subject.calibration else "reading")
         insets = [
             (inset, self._shown(other.measured))
             for other in self._others
             if not (inset := _area(other)).contains(area)
         ]
-        for plot, values in zip(self._maps, (measured, model, residual), strict=True):
-            plot.set_area(area)
-            own = [] if values is None else [(area, values)]
-            plot.set_maps(own + insets if plot is self.measured else own)
+        self.measured.set_maps(area, measured, insets)
         doubtful = np.argwhere(snapshot.marks & (Mark.OVERLOADED | Mark.SATURATED))[:MOST_MARKS]
+        self.measured.doubtful.setVisible(doubtful.size > 0)
         self.measured.doubtful.setData(raster.x_mm[doubtful[:, 1]], raster.y_mm[doubtful[:, 0]])
+        yield self.measured
+        model = None if snapshot.model is None else self._shown(snapshot.model)
+        self.model.set_maps(area, model)
+        yield self.model
+        residual = None if model is None else measured - model
+        reach = USUAL_REACH if residual is None else residual_reach(residual)
+        reach = RESIDUAL_DB if in_db else reach
+        self.residual.set_scale(-reach, reach, difference)
+        self.residual.set_maps(area, residual)
+        yield self.residual
         self._draw_cut(snapshot)
+        yield self.cut
 
     def _draw_cut(self, snapshot: RasterSnapshot) -> None:
         """Along the row under the cursor; else the latest while it runs, and then the brightest."""
@@ -192,11 +212,6 @@ class RasterView(QWidget):
         if self._cut_y_mm != raster.y_mm[down]:
             self._cut_y_mm = float(raster.y_mm[down])
             self._draw_cut(snapshot)
-
-    def _zoom_like(self, leader: MapPlot) -> None:
-        for plot in self._maps:
-            if plot is not leader:
-                plot.view.setRange(leader.view.viewRect(), padding=0)
 
     def _drag(self, area: QRectF, finished: bool) -> None:
         if self.snapshot is not None:

@@ -13,7 +13,7 @@ from .desk import Desk
 from .plots import DASHED, Plot
 from .widgets import STRETCH, Score, button, column, label, row
 
-HISTORY_S = 60
+HISTORY_S = 30
 _UNITS = ((1.0, "V"), (1e-3, "mV"), (1e-6, "µV"), (1e-9, "nV"))
 
 
@@ -32,7 +32,7 @@ class ReadingPanel(QWidget):
         self._desk = desk
         self._history: deque[tuple[float, float]] = deque()
         self.peak_v = 0.0
-        self.reading, self.flags = label("–", "reading"), label("", "problem")
+        self.reading, self.flags = label("–", "reading"), label("", "problem", wrap=True)
         self.peak = Score("peak held")
         self.live = button("Live reading", lambda: desk.set_live(not desk.live))
         self.live.setCheckable(True)
@@ -40,10 +40,10 @@ class ReadingPanel(QWidget):
         self.chart = Plot("", "time (s)", "lock-in (mV)")
         self.chart.setXRange(-HISTORY_S, 0, padding=0)
         self.chart.setMouseEnabled(x=False, y=True)
-        self.curve = self.chart.curve(style.MEASURED, width=2)
+        self.curve = self.chart.curve(style.MEASURED)
         self._peak_line = self.chart.curve(style.MODEL, style=DASHED)
         controls = column(STRETCH, self.live, self.reset, STRETCH, gap=5)
-        top = row(self.reading, self.flags, STRETCH, self.peak, controls, gap=18)
+        top = row(self.reading, self.flags, self.peak, controls, grow=self.flags, gap=18)
         self.setLayout(column(top, self.chart, grow=self.chart, gap=0))
         desk.result.connect(self._take)
         desk.changed.connect(self._update)

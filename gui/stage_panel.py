@@ -14,6 +14,8 @@ from .desk import Desk
 from .fields import Field, ParameterField, typed_number
 from .widgets import STRETCH, button, column, label, panel, row
 
+MOVING = "Moving"
+
 
 class AxisRow:
     """One stage's position and controls, in a row of the grid."""
@@ -53,7 +55,10 @@ class StagePanel(QWidget):
 
     def _update(self) -> None:
         desk = self._desk
-        self.setEnabled(not desk.busy)
+        # Moves may follow one another, and disabling their buttons would drop the keyboard's focus.
+        self.setEnabled(
+            not desk.busy or (desk.current is not None and desk.current.title == MOVING)
+        )
         if desk.station is None:
             return
         bench = desk.station.bench
@@ -85,11 +90,11 @@ class StagePanel(QWidget):
         except ValueError as error:
             self._desk.report(error)
         else:
-            self._do("Moving", aligning.move, axis, distance_mm, relative=True)
+            self._do(MOVING, aligning.move, axis, distance_mm, relative=True)
 
     def go_to(self, axis: str, text: str) -> None:
         try:
-            self._do("Moving", aligning.move, axis, typed_number(text, "The position"))
+            self._do(MOVING, aligning.move, axis, typed_number(text, "The position"))
         except ValueError as error:
             self._desk.report(error)
 

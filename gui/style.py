@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QApplication
 
 MEASURED, MODEL, FAINT, INK, MUTED = "#1f5fa8", "#d1495b", "#aab2bd", "#1d2530", "#5d6877"
 GOOD, BAD, WATER, UNMEASURED = "#1b7f4b", "#b3261e", "#2a9db5", "#e4e8ed"
+CLASSES = "#efb866"
 OVERLAYS = ("#e08a00", "#1b9e77", "#7b4fb8", "#c2469b", "#6b7a1f", "#8c564b")
 
 

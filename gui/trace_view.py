@@ -7,6 +7,8 @@ import pyqtgraph as pg
 from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QWidget
 
+from ..analysis.fit_report import worded
+from ..analysis.fit_uncertainty import Estimate
 from ..analysis.snapshots import Classification, TraceSnapshot, level_db
 from ..analysis.trace_spectra import AveragedTrace
 from ..signals.spectra import Window
@@ -29,7 +31,7 @@ class TraceView(QWidget):
         self.snapshot: TraceSnapshot | None = None
         self.title = label("No trace yet", "heading", wrap=True)
         self.subtitle = label("Each shows here as it comes in.", "muted", wrap=True)
-        self.measured_class, self.model_class = Score("measured"), Score("model")
+        self.measured_class, self.model_class = Score("measured class"), Score("model")
         self.feedback_class, self.margin = Score("after feedback"), Score("margin")
         self.dynamic_range = Score("dynamic range")
         self.picture, self.rebuilt = Picture(72, "object"), Picture(72, "decoded")
@@ -38,6 +40,8 @@ class TraceView(QWidget):
         self._build_time()
         self._build_spectrum()
         self._build_classes()
+        self.time.setRange(xRange=(0, 400), yRange=(-1, 1))
+        self.spectrum.setRange(xRange=(0, 5), yRange=(-100, 0))
         names = column(self.title, self.subtitle, gap=2)
         scores = (self.measured_class, self.model_class, self.feedback_class, self.margin)
         top = row(names, *scores, self.dynamic_range, grow=names, gap=18)
@@ -54,7 +58,6 @@ class TraceView(QWidget):
 
     def _build_time(self) -> None:
         self.time = Plot("Trace", "delay (ps)", "signal (mV)")
-        self.time.add_legend()
         self.last = self.time.curve(style.FAINT, "last")
         self.mean = self.time.curve(style.MEASURED, "average")
         self.overlays = Overlays(self.time)
@@ -69,32 +72,30 @@ class TraceView(QWidget):
 
     def _build_spectrum(self) -> None:
         self.spectrum = Plot("Spectrum", "frequency (THz)", "power (dB)")
-        self.spectrum.add_legend()
         self._reference = self.spectrum.curve(style.FAINT, "reference")
-        self.level = self.spectrum.curve(style.MEASURED, "average")
+        self.level = self.spectrum.curve(style.MEASURED, "run")
         self._floor = self.spectrum.curve(style.INK, style=DASHED)
-        self.water = self.spectrum.rules(style.WATER, style=DOTTED)
-        self.class_rules = self.spectrum.rules("#f3c98b")
-        self.spectrum.curve(style.WATER, "water", style=DOTTED)
-        self._class_key = self.spectrum.curve("#f3c98b", "classes")
+        self.water = self.spectrum.rules(style.WATER, "water", style=DOTTED)
+        self.class_rules = self.spectrum.rules(style.CLASSES, "classes")
         self._spectrum_overlays = Overlays(self.spectrum)
 
     def _build_classes(self) -> None:
-        self.band = Plot("Power at each class's frequency", "frequency (THz)", "power / open beam")
+        self.band = Plot("Power by class", "frequency (THz)", "power / open beam")
         self.band.showAxis("top")
         self.band.getAxis("top").setPen(None)
         self.band.getAxis("top").setTextPen(style.INK)
-        self._band_rules = self.band.rules("#f3c98b")
-        self._band_curve = self.band.curve(style.MEASURED)
-        self._band_dots = self.band.dots(style.MEASURED)
-        self._band_model = self.band.dots(style.MODEL, symbol="d", size=9)
+        self._band_rules = self.band.rules(style.CLASSES)
+        self._band_curve = self.band.curve(style.MEASURED, smooth=True)
+        self._band_dots = self.band.dots(style.MEASURED, "measured")
+        self._band_model = self.band.dots(style.MODEL, "model", symbol="d", size=9)
         self.bars = Plot("Class scores", "class", "score")
-        self.bars.add_legend()
         self.bars.setMouseEnabled(x=False, y=False)
         self.measured_bars, self.model_bars = (
-            pg.BarGraphItem(x=[0], height=[0], width=BAR_WIDTH, brush=colour, pen=colour, name=name)
-            for colour, name in ((style.MEASURED, "measured"), (style.MODEL, "model"))
+            pg.BarGraphItem(x=[0], height=[0], width=BAR_WIDTH, brush=colour, pen=colour)
+            for colour in (style.MEASURED, style.MODEL)
         )
+        self.bars.add_key("■", "measured", style.MEASURED)
+        self.bars.add_key("■", "model", style.MODEL)
         self.errors = pg.ErrorBarItem(beam=BAR_WIDTH / 2, pen=style.INK)
         for item in (self.measured_bars, self.model_bars, self.errors):
             self.bars.addItem(item)
@@ -139,10 +140,12 @@ class TraceView(QWidget):
         floor_db = 20 * np.log10(sample.quality.noise_floor / peak)
         self._floor.setData(spectrum.frequency_thz[[0, -1]], [floor_db, floor_db])
         top_thz = min(snapshot.run.run.header.plan["band_thz"], spectrum.frequency_thz[-1])
-        self.spectrum.setLimits(xMin=0, xMax=top_thz, yMin=floor_db - 20)
+        named = [(other.run.run.path.name, other.sample) for other in others if other.sample]
+        traces = [sample, *(other for _, other in named)]
+        highest_db = max(0, *(level_db(trace.spectrum, peak).max() for trace in traces))
+        self.spectrum.setLimits(xMin=0, xMax=top_thz, yMin=floor_db - 20, yMax=highest_db + 8)
         self.water.set(snapshot.water_thz)
         self.dynamic_range.set(f"{sample.quality.dynamic_range_db:.0f} dB")
-        named = [(other.run.run.path.name, other.sample) for other in others if other.sample]
         self.overlays.set([(name, o.average.time_ps, 1e3 * o.average.mean) for name, o in named])
         self._spectrum_overlays.set(
             [(name, o.spectrum.frequency_thz, level_db(o.spectrum, peak)) for name, o in named]
@@ -163,8 +166,10 @@ class TraceView(QWidget):
             self.margin.set(None)
             return
         scores, classes = found.scores, np.arange(len(found.class_thz))
-        error = f" ± {scores.margin_error:.1g}" if np.isfinite(scores.margin_error) else ""
-        self.margin.set(f"{scores.margin:.2g}{error}")
+        if np.isfinite(scores.margin_error):
+            self.margin.set(worded(Estimate(scores.margin, scores.margin_error)))
+        else:
+            self.margin.set(scores.margin, ".3f")
         names = list(map(str, classes))
         self.band.getAxis("top").setTicks([list(zip(found.class_thz.mean(1), names, strict=True))])
         self.bars.getAxis("bottom").setTicks([list(enumerate(names))])

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from html import escape
 from pathlib import Path
 from typing import Any, Literal
 
@@ -33,6 +34,9 @@ _STATE_COLOURS = {
     "finished": style.GOOD,
     "running": style.MEASURED,
     "failed": style.BAD,
+    **dict.fromkeys(
+        ("paused", "held", "stopped", "aborted", "interrupted", "unfinished"), "#a86500"
+    ),
     "unreadable": style.BAD,
 }
 
@@ -122,7 +126,7 @@ class Score(QWidget):
     def __init__(self, caption: str) -> None:
         super().__init__()
         self.value = label("", "score")
-        self.setLayout(column(self.value, label(caption, "muted"), gap=0))
+        self.setLayout(column(STRETCH, self.value, label(caption, "muted"), STRETCH, gap=0))
         self.hide()
 
     def set(self, value: object, form: str = "") -> None:
@@ -162,6 +166,7 @@ class Table(QTreeWidget):
         self.setRootIsDecorated(False)
         self.setUniformRowHeights(True)
         self.header().setSectionsMovable(False)
+        self.header().setDefaultSectionSize(40)  # The last column takes what is left.
 
     def set_widths(self, *characters: int) -> None:
         for index, count in enumerate(characters):
@@ -177,6 +182,7 @@ class Table(QTreeWidget):
             text = "" if cell is None else str(cell)
             if text != item.text(place):
                 item.setText(place, text)
+                item.setToolTip(place, f"<div>{escape(text)}</div>" if len(text) > 16 else "")
                 item.setForeground(place, QColor(_STATE_COLOURS.get(text, style.INK)))
 
     def keep_rows(self, count: int) -> None:

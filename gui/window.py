@@ -11,10 +11,11 @@ from ..acquisition.prompts import Prompt
 from .banner import Banner, NoticeLine
 from .bench_page import BenchPage
 from .desk import Desk
+from .diagnosis_page import DiagnosisPage
 from .fields import Field
 from .form import BENCH_NAMES
 from .jobs import State
-from .pages import BatchPage, CalibrationPage, RasterPage, TracePage
+from .pages import BatchPage, CalibrationPage, Page, RasterPage, TracePage
 from .past_page import PastPage
 from .queue_panel import QueuePanel
 from .widgets import STRETCH, button, column, label, panel, row
@@ -47,6 +48,7 @@ class MainWindow(QMainWindow):
         self.bench, self.past = BenchPage(desk, self.question), PastPage(desk)
         self.raster, self.traces = RasterPage(desk, fixed), TracePage(desk, fixed)
         self.calibration, self.batch = CalibrationPage(desk), BatchPage(desk, fixed)
+        self.diagnosis = DiagnosisPage(desk)
         self.queue = QueuePanel(desk)
         self._forms = [p.form for p in (self.raster, self.traces, self.calibration, self.batch)]
         self._lay_out()
@@ -56,6 +58,8 @@ class MainWindow(QMainWindow):
         desk.failed.connect(self._show_error)
         self.bench.simulating.connect(lambda: self._show_work(desk.kind or ""))
         self.past.resuming.connect(self._show_work)
+        self.past.diagnosing.connect(self.diagnosis.diagnose)
+        self.past.diagnosing.connect(lambda _: self.show_page(self.diagnosis))
         for form in self._forms:
             form.folder.changed.connect(partial(self._share_folder, form.folder))
             form.start.clicked.connect(self.error.hide)
@@ -71,11 +75,14 @@ class MainWindow(QMainWindow):
             "Calibration": self.calibration,
             "Batch": self.batch,
             "Past runs": self.past,
+            "Diagnosis": self.diagnosis,
         }
         for name, page in pages.items():
             self.tabs.addTab(name)
             self.pages.addWidget(page)
+        self.tabs.setTabVisible(self.pages.indexOf(self.diagnosis), False)
         self.tabs.currentChanged.connect(self.pages.setCurrentIndex)
+        self.tabs.currentChanged.connect(self._update)
         self.status, self.badge = label(), label("SIMULATED", "badge")
         self.stop = button("Stop (Esc)", self.desk.stop, "stop", "Halt the stages and turn RF off")
         self.stop.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -88,9 +95,12 @@ class MainWindow(QMainWindow):
         self._split.setStretchFactor(0, 1)
         self._split.setSizes([600, 125])
         top = (panel(header, "header"), self.question, self.prompt, self.error)
-        self.setCentralWidget(panel(column(*top, self._split, self.notice, grow=self._split, gap=0)))
+        self.setCentralWidget(
+            panel(column(*top, self._split, self.notice, grow=self._split, gap=0))
+        )
 
     def show_page(self, page: QWidget) -> None:
+        self.tabs.setTabVisible(self.pages.indexOf(page), True)
         self.tabs.setCurrentIndex(self.pages.indexOf(page))
 
     def _show_work(self, kind: str) -> None:
@@ -137,6 +147,8 @@ class MainWindow(QMainWindow):
             parts.append("Live reading")
         self.status.setText(" · ".join(part[:40] for part in parts))
         self.badge.setVisible(desk.simulated)
+        to_do = desk.jobs_in(State.RUNNING, State.PAUSED, State.WAITING, State.HELD)
+        self.queue.setVisible(bool(to_do) or isinstance(self.pages.currentWidget(), Page))
         if desk.prompt is not self._asked:
             self._asked = desk.prompt
             if desk.prompt:
@@ -152,6 +164,9 @@ class MainWindow(QMainWindow):
         if self.desk.station and self.desk.station.simulation:
             choices["Answer all for me"] = partial(answer, prompt.choices[0], from_now_on=True)
         self.prompt.ask(prompt.text, choices, prompt.specimen.picture if prompt.specimen else None)
+        expected = next(iter(self.prompt.buttons.values()))
+        expected.setShortcut("Ctrl+Return")
+        expected.setToolTip("Ctrl+Enter")
 
     def _show_error(self, text: str) -> None:
         self.error.say(text)

@@ -69,9 +69,9 @@ class Worker(QObject):
             self._latest = attempt
             self._thread.submit(attempt)
 
-    def checkpoint(self) -> None:
-        """Long work calls this now and then, so that it does not outlive the window."""
-        if self._closed:
+    def checkpoint(self, *, wanted: bool = True) -> None:
+        """Long work calls this now and then, and so ends once nobody waits for it."""
+        if self._closed or not wanted:
             raise CancelledError
 
     def close(self) -> None:

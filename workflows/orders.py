@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..acquisition.calibration import AttenuatorSweep
 from ..acquisition.prompts import Prompt
 from ..acquisition.raster import Raster
@@ -17,8 +19,9 @@ from ..sim_backends.truth import parse_truth
 from ..storage.batches import Batch, read_list
 from ..storage.calibrations import load_calibration
 from ..storage.formats import refuse_existing
-from ..storage.objects import Specimen
+from ..storage.objects import Specimen, shipped_digits
 from ..storage.run_layout import Subject
+from ..storage.tables import write_table
 from ..storage.trace_runs import read_reference
 from .batching import batch
 from .names import resolve_design, resolve_specimen
@@ -198,7 +201,18 @@ class Order:
         if self.command != "resume":
             stem, suffix = f"{self.path.stem}-again", self.path.suffix
             words += ["-o", str(self.path.with_name(stem + suffix))]
-        return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+        return shell_line(words)
+
+
+def write_example_list(path: Path) -> None:
+    """A batch's list of the first test digit of each class."""
+    _, first_of_each = np.unique(shipped_digits()[1], return_index=True)
+    write_table(path, ["object"], [[f"mnist:{index}"] for index in first_of_each])
+
+
+def shell_line(words: list[str]) -> str:
+    """Quoted for this system's command prompt."""
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
 def _without(sim: tuple[str, ...], name: str) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..analysis.batch_comparison import BatchComparison, Verdict, judge
+from ..analysis.batch_comparison import Verdict, judge
 from ..analysis.snapshots import (
     RasterSnapshot,
     TraceSnapshot,
@@ -23,14 +23,27 @@ from .resuming import info
 
 
 @dataclass(frozen=True, eq=False)
+class Outcome:
+    """A ``Verdict`` without its traces and maps, which a long batch has no room to keep.
+
+    Attributes:
+        rebuilt: The decoder's picture, from which ``feedback_class`` follows.
+    """
+
+    true_class: int | None
+    measured_class: int | None
+    model_class: int | None
+    feedback_class: int | None
+    rebuilt: Floats | None
+
+
+@dataclass(frozen=True, eq=False)
 class BatchSnapshot:
-    """``comparison`` is None without a design. ``rebuilt`` is the decoder's latest picture."""
+    """``outcomes`` holds the finished rows by their number; ``note`` says why any is missing."""
 
     batch: Batch
     statuses: tuple[str, ...]
-    comparison: BatchComparison | None
-    feedback_classes: dict[int, int]
-    rebuilt: Floats | None
+    outcomes: dict[int, Outcome]
     note: str
 
     @property
@@ -48,7 +61,7 @@ class Watch:
         self.path = Path(path)
         self._first: Run | Batch | None = None
         self._model: Map | None = None
-        self._verdicts: dict[tuple[int, int], Verdict] = {}
+        self._outcomes: dict[tuple[int, int], Outcome] = {}
 
     def look(self, gate: Window | None = None) -> Snapshot:
         """The work as it stands. ``gate`` is a trace's time gate; by default the whole record."""
@@ -68,26 +81,28 @@ class Watch:
         return raster_snapshot(raster, self._model)
 
     def _batch(self, batch: Batch) -> BatchSnapshot:
-        statuses = tuple(map(batch.status, range(len(batch.specimens))))
-        if batch.design is None:
-            return BatchSnapshot(batch, statuses, None, {}, None, "No design, so no classes.")
-        verdicts, feedback_classes, rebuilt, note = {}, {}, None, ""
-        for row in (row for row, status in enumerate(statuses) if status == "finished"):
-            try:
-                verdicts[row] = self._judge(batch, batch.design, row)
-            except (ValueError, FileNotFoundError) as error:
-                note = str(error)
-                continue
-            result = verdicts[row].comparison
-            if isinstance(result, TraceComparison) and result.decoded:
-                feedback_classes[row] = int(result.decoded.feedback_class)
-                rebuilt = result.reconstruction
-        comparison = BatchComparison(batch, batch.design, verdicts)
-        return BatchSnapshot(batch, statuses, comparison, feedback_classes, rebuilt, note)
+        statuses, outcomes, note = [], {}, "" if batch.design else "No design, so no classes."
+        for row, specimen in enumerate(batch.specimens):
+            path = batch.run_path(row)
+            # A row that is redone gets a new file, and so a new key.
+            key = (row, path.stat().st_mtime_ns if path.exists() else 0)
+            statuses.append("finished" if key in self._outcomes else batch.status(row))
+            if batch.design and statuses[-1] == "finished":
+                try:
+                    if key not in self._outcomes:
+                        self._outcomes[key] = _outcome(judge(path, batch.design, specimen))
+                    outcomes[row] = self._outcomes[key]
+                except (ValueError, FileNotFoundError) as error:
+                    note = str(error)
+        return BatchSnapshot(batch, tuple(statuses), outcomes, note)
 
-    def _judge(self, batch: Batch, design: Design, row: int) -> Verdict:
-        path = batch.run_path(row)
-        key = (row, path.stat().st_mtime_ns)  # A row that is redone gets a new file.
-        if key not in self._verdicts:
-            self._verdicts[key] = judge(path, design, batch.specimens[row])
-        return self._verdicts[key]
+
+def _outcome(verdict: Verdict) -> Outcome:
+    found = verdict.comparison
+    return Outcome(
+        verdict.true_class,
+        verdict.measured_class,
+        verdict.model_class,
+        found.summary().get("feedback_class"),
+        found.reconstruction if isinstance(found, TraceComparison) else None,
+    )

@@ -1,0 +1,146 @@
+"""What a fit of past runs finds: the advice, the parameters, and the residual before and after."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from PySide6.QtWidgets import QComboBox, QProgressBar, QStackedWidget, QWidget
+
+from ..analysis.fit_report import worded
+from ..analysis.fitting import Fit
+from ..signals.rasters import step_mm
+from ..storage.designs import save_design
+from ..workflows.browsing import Entry
+from ..workflows.diagnosing import fit, write_fit_report
+from ..workflows.orders import shell_line
+from . import style
+from .desk import Desk
+from .exporting import Exporter
+from .map_plot import MapRow, cells_rect, residual_reach
+from .plots import Plot
+from .widgets import STRETCH, CommandLine, Score, Table, button, column, label, panel, row
+from .worker import Worker, sentence
+
+
+class DiagnosisPage(QWidget):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self._worker, self._exporter = Worker(self, "fit"), Exporter(self, desk)
+        self._entries: Sequence[Entry] = ()
+        self.found: Fit | None = None
+        self.title, self.verdict = label("", "heading", wrap=True), label(wrap=True)
+        self.before, self.after = Score("PCC before"), Score("PCC after")
+        self.held_out = Score("held out of the fit")
+        self.bar = QProgressBar(textVisible=False)
+        self.advice = label("", "advice", wrap=True)
+        self.parameters = Table("Parameter", "Value ± σ", "")
+        self.parameters.set_widths(19, 18)
+        self.save = button("As-built design…", self._save_design)
+        self.report = button("Report…", self._save_report)
+        self.run = QComboBox()
+        self.run.currentIndexChanged.connect(self._draw_maps)
+        self.maps = MapRow("Measured", "Residual before", "Residual after", residuals=2)
+        self.spectra = Plot("Measurement against model", "modelled power", "measured power")
+        self._dots = [
+            self.spectra.dots(*look)
+            for look in ((style.MODEL, "before"), (style.MEASURED, "after"))
+        ]
+        self._diagonal = self.spectra.curve(style.FAINT)
+        self.plots = QStackedWidget()
+        self.plots.addWidget(panel(column(row(self.run, STRETCH), self.maps, STRETCH)))
+        self.plots.addWidget(self.spectra)
+        self.command = CommandLine()
+        findings = column(self.advice, self.parameters, row(self.save, self.report, STRETCH))
+        side = panel(findings)
+        side.setFixedWidth(52 * self.fontMetrics().horizontalAdvance("0"))
+        self._results = panel(row(side, self.plots, grow=self.plots, gap=14))
+        names = column(self.title, self.verdict, gap=2)
+        top = row(names, self.before, self.after, self.held_out, grow=names, gap=18)
+        parts = (top, self.bar, self._results, STRETCH, self.command)
+        self.setLayout(column(*parts, grow=self._results, margin=12))
+
+    def diagnose(self, entries: Sequence[Entry]) -> None:
+        """Fit these runs, in place of any fit that is under way."""
+        self._entries = entries
+        paths = [entry.path for entry in entries]
+
+        def progress(task: str, done: int, total: int) -> None:
+            self._worker.checkpoint(wanted=entries is self._entries)
+            self._worker.post(self.bar.setValue, round(100 * done / total))
+
+        def end(found: Fit | None, verdict: str) -> None:
+            if entries is self._entries:
+                self.bar.hide()
+                self._show(found, verdict)
+
+        others = f" and {len(paths) - 1} more" if len(paths) > 1 else ""
+        simulated = " (simulated)" if self._simulated else ""
+        self.title.setText(f"Diagnosis from {paths[0].name}{others}{simulated}")
+        self.command.set(shell_line(["thzbench", "fit", *map(str, paths)]))
+        self.bar.setValue(0)
+        self.bar.show()
+        self._show(None, "Fitting the model to the runs. Meanwhile the other pages work as usual.")
+        self._worker.run(
+            partial(fit, paths, progress=progress),
+            lambda found: end(found, found.verdict),
+            lambda error: entries is self._entries and end(None, sentence(error)),
+        )
+
+    @property
+    def _simulated(self) -> bool:
+        return any(entry.summary.get("simulated") for entry in self._entries)
+
+    def _show(self, found: Fit | None, verdict: str) -> None:
+        self.found = found
+        self.verdict.setText(verdict)
+        self.before.set(found and found.pcc_before, ".3f")
+        self.after.set(found and found.pcc_after, ".3f")
+        held = found.held_out if found else None
+        self.held_out.set(held and "{pcc_before:.3f} → {pcc_after:.3f}".format_map(held))
+        self._results.setVisible(found is not None)
+        if found is None:
+            return
+        steps = [*found.mistakes, *(step.text[0].upper() + step.text[1:] for step in found.advice)]
+        self.advice.setText("\n".join(f"{n}. {step}" for n, step in enumerate(steps, start=1)))
+        self.advice.setVisible(bool(steps))
+        for index, (name, estimate) in enumerate(found.parameters.items()):
+            self.parameters.set_row(index, name, worded(estimate), estimate.note)
+        self.parameters.keep_rows(len(found.parameters))
+        self.save.setEnabled(found.design is not None)
+        self.plots.setCurrentIndex(found.spectra is not None)
+        self.run.clear()
+        if found.spectra is None:
+            self.run.addItems(found.names)
+            return
+        measured, *models = (powers.ravel() for powers in found.spectra)
+        for dots, model in zip(self._dots, models, strict=True):
+            dots.setData(model, measured)
+        self._diagonal.setData([0, measured.max()], [0, measured.max()])
+
+    def _draw_maps(self, index: int) -> None:
+        if self.found is None or index < 0:
+            return
+        before, after = self.found.rasters[index]
+        peak = float(np.nanmax(before.measured.power))
+        sources = (before.measured, before.measured, after.measured)
+        residuals = [(one.measured.power - one.model) / peak for one in (before, after)]
+        reach = residual_reach(residuals[0])
+        self.maps.plots[0].set_scale(0, 1, "power / peak")
+        for plot in self.maps.plots[1:]:
+            plot.set_scale(-reach, reach, "(measured − model) / peak")
+        values = (before.measured.power / peak, *residuals)
+        for plot, grid, shown in zip(self.maps.plots, sources, values, strict=True):
+            plot.set_maps(cells_rect(grid.x_mm, grid.y_mm, step_mm(grid.x_mm, grid.y_mm)), shown)
+
+    def _export(self, name: str, write: Callable[[Path], None]) -> None:
+        self._exporter.ask(self._entries[0].path.with_name(name), write)
+
+    def _save_design(self) -> None:
+        if self.found and (design := self.found.design):
+            self._export("as-built.h5", partial(save_design, design))
+
+    def _save_report(self) -> None:
+        if self.found:
+            write = partial(write_fit_report, self.found, simulated=self._simulated)
+            self._export("diagnosis.html", write)
