@@ -20,7 +20,7 @@ _SPECTRUM_POINTS = 50
 def layers(design: Design) -> Figure:
     heights_mm = design.heights_mm
     half_mm = heights_mm.shape[-1] * design.pitch_mm / 2
-    figure = Figure(figsize=(9.2, 2.9), layout="constrained")
+    figure = Figure(figsize=(9.2, 3.3), layout="constrained")
     row = figure.subplots(1, len(heights_mm), sharey=True, squeeze=False)[0]
     for number, (axes, layer) in enumerate(zip(row, heights_mm, strict=True), start=1):
         extent = (-half_mm, half_mm, half_mm, -half_mm)
@@ -65,6 +65,7 @@ def efficiency(evaluation: ClassifierEvaluation) -> Figure:
     overall, by_class = figure.subplots(1, 2)
     overall.hist(percent, bins=50)
     overall.set(xlabel="η (%)", ylabel="Objects")
+    overall.locator_params(axis="x", nbins=5)
     by_class.boxplot([percent[evaluation.labels == c] for c in range(len(names))], showfliers=False)
     by_class.set_xticklabels(names, parse_math=False)
     by_class.set(xlabel="Class", ylabel="η (%)", ylim=(0, None))

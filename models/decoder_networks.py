@@ -27,7 +27,7 @@ class SpectrumNetwork(nn.Module):
         values = 3 * (powers / (powers.mean(-1, keepdim=True) + TINY) + 1e-6).sqrt() - 3
         for hidden in self.layers[:-1]:
             values = hidden(values).relu()
-        outputs: Tensor = self.layers[-1](values)
+        outputs: Tensor = self.layers[-1](values).float()
         return outputs
 
 
@@ -51,7 +51,7 @@ class UNet(nn.Module):
         for block in self.up:
             skip = levels.pop()
             values = block(torch.cat([nn.functional.interpolate(values, skip.shape[-2:]), skip], 1))
-        corrections: Tensor = self.last(values)[:, 0]
+        corrections: Tensor = self.last(values)[:, 0].float()
         return corrections
 
 

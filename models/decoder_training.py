@@ -8,12 +8,19 @@ from torch.nn.functional import cross_entropy
 
 from ..storage.designs import Design
 from .decoder_networks import BackEnds
+from .fast_stack import fastest_dtype
 from .spectral_losses import class_scores, inference_loss, structural_loss
 from .spectral_objects import Objects
 from .spectral_optics import spectral_readout
 from .spectral_recipe import BackEndSettings, SpectralRecipe
 from .spectral_response import class_response
 from .training import Step
+
+
+def quick_products() -> torch.autocast:
+    """Multiply matrices in bfloat16 where the processor has it."""
+    native = fastest_dtype(torch.device("cpu")) == torch.bfloat16
+    return torch.autocast("cpu", dtype=torch.bfloat16, enabled=native)
 
 
 def with_noise(powers: Tensor, noise: float, step: Step) -> Tensor:
@@ -46,8 +53,9 @@ class BackEndTask:
     def loss(self, step: Step) -> Tensor:
         chosen = self._train.draw(self._settings.batch, step)
         features, labels = self._train.features(chosen), self._train.labels[chosen]
-        powers = with_noise(self._response.powers(features), self._settings.noise, step)
-        return self._judge(powers, features, labels)[0]
+        with quick_products():
+            powers = with_noise(self._response.powers(features), self._settings.noise, step)
+            return self._judge(powers, features, labels)[0]
 
     def validate(self, stage: int) -> Mapping[str, float]:
         totals = torch.zeros(2)

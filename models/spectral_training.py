@@ -14,7 +14,7 @@ from ..storage.designs import Design
 from . import spectral_losses as losses
 from .assembly import AS_DESIGNED, Assembly
 from .decoder_networks import BACK_ENDS, BackEnds
-from .decoder_training import BackEndTask, with_noise
+from .decoder_training import BackEndTask, quick_products, with_noise
 from .layers import to_printer_steps, trainable_layers
 from .spectral_objects import Objects
 from .spectral_optics import Optics, detected_powers, spectral_readout
@@ -164,7 +164,8 @@ class LayerTask:
             patterns = [torch.cat([ring, each]) for each in patterns]
         matrices = optics.matrices(self.heights_mm(), patterns, self._misalignment(step))
         chosen = self._train.objects.draw(stage.batch, step)
-        return self._judge(self._train, chosen, matrices, step)["loss"]
+        with quick_products():
+            return self._judge(self._train, chosen, matrices, step)["loss"]
 
     def validate(self, stage: int) -> Mapping[str, float]:
         """As printed, with the whole detector, at 2×2 sampling, and aligned."""
