@@ -77,6 +77,7 @@ class SpectralResponse:
         return self._built[0].open_area_mm2(features)
 
     @cached_property
+    @torch.autocast("cpu", enabled=False)  # A training step may be the first to ask.
     def _built(self) -> tuple[Optics, Tensor, Tensor]:
         """Any one frequency's optics, and the matrices of the power modes and of the field."""
         design, assembly = self._design, self._assembly
