@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from ..models.camera import camera_readout
 from ..signals.rasters import Map, best_gain, bin_by_area, pcc
+from ..signals.slab_model import LIGHT_MM_PER_PS
 from ..signals.spectra import Floats, Spectrum, Window, assess, spectrum, water_lines
 from ..storage.designs import Design
 from ..storage.raster_runs import RasterRun
@@ -15,7 +16,7 @@ from ..storage.trace_runs import TraceRun
 from .raster_comparison import model_at
 from .raster_maps import Mark, measured_map
 from .trace_comparison import TraceComparison
-from .trace_scores import LIGHT_MM_PER_PS, ClassScores, ReferencedTrace
+from .trace_scores import ClassScores, ReferencedTrace
 from .trace_spectra import AveragedTrace, average_run
 
 BAND_POINTS = 200

@@ -1,6 +1,7 @@
 """Thorlabs stages on APT controllers: the NRT100 stepper and the DDS220 direct drive."""
 
-from .apt_motion import AptAxis, Profile
+from .apt_bay import Profile
+from .apt_motion import AptAxis
 from .apt_options import DDS220Options, NRT100Options
 
 

@@ -153,7 +153,7 @@ class AptController:
         counts, bits = stage.counts(now_s), stage.status_bits(now_s)
         if not stage.card.servo:
             return _long(ident, address, struct.pack("<HllL", 1, counts, 0, bits))
-        speed = round(stage.motor(now_s)[1] * 2.048)
+        speed = max(-(2**15), min(round(stage.motor(now_s)[1] * 2.048), 2**15 - 1))
         return _long(ident, address, struct.pack("<HlhHL", 1, counts, speed, 0, bits))
 
     def _obey(self, ident: int, destination: int, body: bytes, now_s: float) -> bytes:

@@ -78,7 +78,8 @@ class AptStage(Mechanics):
         self.parameters[LIMITS] = (1, 2, 2 if self.card.servo else 3, 0, 0, 1)
 
     def counts(self, now_s: float) -> int:
-        return round((self.motor(now_s)[0] - self.zero_mm) * self.card.counts_per_mm)
+        counts = round((self.motor(now_s)[0] - self.zero_mm) * self.card.counts_per_mm)
+        return (counts + 2**31) % 2**32 - 2**31
 
     def status_bits(self, now_s: float) -> int:
         motor_mm, speed = self.motor(now_s)

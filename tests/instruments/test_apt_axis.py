@@ -352,3 +352,27 @@ def test_frames_are_found_after_any_noise_in_pieces_of_any_size(noise, piece):
     for start in range(0, len(stream), piece):
         messages += reader.feed(stream[start : start + piece])
     assert (messages[-1]["position"], messages[-1]["homed"]) == (409600, True)
+
+
+COMMANDS = [0x0011, 0x0210, 0x0410, 0x0413, 0x0423, 0x043A, 0x0440, 0x0443, 0x0448, 0x0453, 0x0465]
+
+
+@given(
+    st.sampled_from(["BSC201", "BBD201"]),
+    st.lists(
+        st.tuples(
+            st.sampled_from(COMMANDS), st.sampled_from([0, 4, 12, 14]), st.binary(min_size=14)
+        ),
+        max_size=12,
+    ),
+)
+def test_no_command_silences_the_simulator_or_takes_its_stage_off_the_rail(model, commands):
+    rig = Rig(model, (3.0,), homed=True)
+    axis = rig.axis()
+    for ident, size, data in commands:
+        header = struct.pack("<HHBB", ident, size + 2, 0xA1, 1) + b"\x01\x00"
+        short = struct.pack("<HBBBB", ident, 1, data[0], 0x21, 1)
+        rig.controller.receive(header + data[:size] if size else short, rig.clock.now_s())
+        rig.clock.sleep(0.3)
+    axis.make_safe()
+    assert -0.11 < rig.true_mm() < rig.stage.card.length_mm + 0.13
