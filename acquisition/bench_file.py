@@ -51,7 +51,8 @@ def parse_bench_file(text: str, path: Path | None = None) -> BenchFile:
 
 def _parse(text: str, path: Path | None) -> BenchFile:
     try:
-        tables = _lower_keys(tomllib.loads(text))
+        # Text pasted from a web page brings no-break spaces, which nobody can see.
+        tables = _lower_keys(tomllib.loads(text.replace("\u00a0", " ")))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise ValueError(
             f"not valid TOML: {error}. Quote text, put Windows paths in 'single quotes', "

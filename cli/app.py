@@ -2,10 +2,10 @@
 
 import os
 import sys
-from importlib import import_module
-from importlib.util import find_spec
 
 import typer
+
+from . import designs, diagnosis, offline, raster, runs, simulators, time_domain, window
 
 app = typer.Typer(
     help="Design, measure and check terahertz diffractive optical networks.",
@@ -13,9 +13,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for name in ("raster", "time_domain", "runs", "offline", "designs", "simulators", "window"):
-    if find_spec(f"thzbench.cli.{name}"):
-        app.add_typer(import_module(f"thzbench.cli.{name}").commands)
+for group in (runs, raster, time_domain, diagnosis, offline, designs, simulators, window):
+    app.add_typer(group.commands)
 
 
 def main() -> None:

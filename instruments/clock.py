@@ -33,6 +33,7 @@ class VirtualClock:
     def __init__(self, speed: float = float("inf")) -> None:
         self.speed = speed
         self._now_s = 0.0
+        self._owed_s = 0.0
 
     def now_s(self) -> float:
         return self._now_s
@@ -40,6 +41,10 @@ class VirtualClock:
     def sleep(self, duration_s: float) -> None:
         if duration_s <= 0:
             return
-        if wall_s := duration_s / self.speed:
-            time.sleep(wall_s)
+        # Short sleeps overshoot, so they are saved up, and an overshoot is credited to the next.
+        self._owed_s += duration_s / self.speed
+        if self._owed_s > 0.002:
+            started_s = time.perf_counter()
+            time.sleep(self._owed_s)
+            self._owed_s -= time.perf_counter() - started_s
         self._now_s += duration_s

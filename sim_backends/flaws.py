@@ -16,7 +16,6 @@ GAP_SIGMA_MM = 0.2
 HEIGHT_SCALE_SIGMA = 0.01
 ROUGHNESS_SIGMA_MM = 0.01
 BEAM_RADIUS_MM = 80.0
-BEAM_TILT_SIGMA_RAD = 0.001
 
 
 def as_built(design: Design, truth: Truth) -> tuple[Design, Assembly]:
@@ -28,7 +27,6 @@ def as_built(design: Design, truth: Truth) -> tuple[Design, Assembly]:
     given, random = truth.values, np.random.default_rng([truth.seed, 1])
     offsets_mm = truth.flaws * random.normal(0, OFFSET_SIGMA_MM, (layers, 2))
     gap_errors_mm = truth.flaws * random.normal(0, GAP_SIGMA_MM, layers + 1)
-    tilt_x_rad, tilt_y_rad = truth.flaws * random.normal(0, BEAM_TILT_SIGMA_RAD, 2)
     scale = 1 + truth.flaws * random.normal(0, HEIGHT_SCALE_SIGMA)
     roughness_mm = truth.flaws * random.normal(0, ROUGHNESS_SIGMA_MM, design.heights_mm.shape)
 
@@ -50,7 +48,7 @@ def as_built(design: Design, truth: Truth) -> tuple[Design, Assembly]:
             for number, dz in enumerate(gap_errors_mm.tolist(), start=1)
         ),
         beam_radius_mm=BEAM_RADIUS_MM / truth.flaws if truth.flaws else math.inf,
-        beam_tilt_rad=(float(tilt_x_rad), float(tilt_y_rad)),
+        beam_tilt_rad=(given.get("beam.tilt_x_rad", 0.0), given.get("beam.tilt_y_rad", 0.0)),
     )
     return replace(design, heights_mm=printed_mm), assembly
 

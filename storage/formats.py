@@ -71,8 +71,8 @@ def open_file(path: Path, kind: str) -> Iterator[h5py.File]:
             f"{path} is not a thzbench {kind} file: it is not HDF5, or it is cut short."
         ) from error
     with file:
-        check_mark(file, kind, str(path))
         try:
+            check_mark(file, kind, str(path))
             yield file
         except KeyError as error:
             raise ValueError(f"{path} is damaged: {error.args[0]}") from error
@@ -106,7 +106,7 @@ def kind_of(path: Path) -> str | None:
     try:
         with _open_unlocked(path) as file:
             found = str(file.attrs.get("format", ""))
-    except OSError:
+    except (OSError, KeyError):
         return None
     return found.removeprefix("thzbench ") if found.startswith("thzbench ") else None
 

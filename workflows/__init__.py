@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from .designing import evaluate as evaluate
     from .designing import export as export
     from .designing import train as train
+    from .diagnosing import fit as fit
     from .offline import convert as convert
     from .offline import material as material
     from .offline import spectrum as spectrum
@@ -40,6 +41,7 @@ _HOMES = {
     "designs": ".designing",
     "evaluate": ".designing",
     "export": ".designing",
+    "fit": ".diagnosing",
     "info": ".resuming",
     "init": ".setting_up",
     "material": ".offline",

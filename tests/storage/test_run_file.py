@@ -110,9 +110,11 @@ def test_a_second_writer_is_refused_by_any_path_to_the_file(path, writer):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the shared lock is POSIX only")
 def test_hdf5_in_another_process_may_read_but_not_write(path, writer):
-    script = "import h5py, sys; h5py.File(sys.argv[1]).close(); print('read'); h5py.File(sys.argv[1], 'r+')"
+    script = (
+        "import h5py, sys\nfor mode in 'r', 'r+': h5py.File(sys.argv[1], mode).close(); print(mode)"
+    )
     other = subprocess.run([sys.executable, "-c", script, path], capture_output=True, text=True)
-    assert other.stdout == "read\n"
+    assert other.stdout == "r\n"
     assert "lock" in other.stderr
 
 

@@ -1,0 +1,50 @@
+"""The ``fit`` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from . import options
+from .output import progress_bar, show
+
+commands = typer.Typer()
+
+
+@commands.command()
+def fit(
+    runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="Runs, or a batch.")],
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", help="The as-built design to write.")
+    ] = None,
+    report: Annotated[Path | None, typer.Option(metavar="FILE", help="A page to write.")] = None,
+    design: options.Design = None,
+    calibration: options.Calibration = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Find which layer is off, and by how much."""
+    from .. import workflows
+    from ..analysis.fit_report import worded
+
+    with progress_bar() as progress:
+        found = workflows.fit(
+            runs, output, report=report, design=design, calibration=calibration, progress=progress
+        )
+    lines = [found.verdict, f"PCC {found.pcc_before:.3f} before, {found.pcc_after:.3f} after."]
+    if held := found.held_out:
+        lines.append(
+            f"Held out ({', '.join(held['runs'])}): "
+            f"{held['pcc_before']:.3f} before, {held['pcc_after']:.3f} after."
+        )
+    lines += ["", *found.mistakes]
+    lines += [f"{n}. {s.text} (PCC {s.gain:+.3f})" for n, s in enumerate(found.advice, start=1)]
+    lines += [
+        "",
+        *(f"{k:<17} {worded(v):<20} {v.note}".rstrip() for k, v in found.parameters.items()),
+    ]
+    if output:
+        lines.append(
+            f"Saved the as-built design as {output}." if found.design else "Saved no design."
+        )
+    saved = {"design": str(output) if output and found.design else None}
+    show(found.summary() | saved, as_json=as_json, text="\n".join(lines).replace("\n\n\n", "\n\n"))
