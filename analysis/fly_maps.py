@@ -27,7 +27,7 @@ class SweptMap:
 
 def swept_map(raster: RasterRun, calibration: Calibration) -> SweptMap:
     """Linearise each sample, put it where it was taken, and only then average."""
-    backlash_mm = measured_backlash_mm(raster)
+    backlash_mm = measured_backlash_mm(raster, calibration)
     upward = _stage_direction(raster)
     cells = {"cells_mm": raster.x_mm, "step_mm": raster.run.header.plan["step_mm"]}
     power = np.full(raster.reading_v.shape, np.nan)
@@ -45,7 +45,7 @@ def swept_map(raster: RasterRun, calibration: Calibration) -> SweptMap:
     return SweptMap(power, saturated)
 
 
-def measured_backlash_mm(raster: RasterRun) -> float | None:
+def measured_backlash_mm(raster: RasterRun, calibration: Calibration) -> float | None:
     """How far above its count the x carriage rides on the way down, trigger delay included.
 
     None until the repeated row is done, or if that row is too even to show it.
@@ -55,7 +55,11 @@ def measured_backlash_mm(raster: RasterRun) -> float | None:
         return None
     pair = read_sweeps(raster.run.path, [repeated_row(rows), rows])
     down, up = sorted(pair, key=lambda sweep: sweep.velocity_mm_per_s * upward)
-    offset = offset_mm(_positions_mm(up), up.reading_v, _positions_mm(down), down.reading_v)
+    # In volts, the dark places would count most, and they are the noisiest.
+    up_power, down_power = (
+        linearise(sweep.reading_v, calibration.slope_v_per_decade) for sweep in (up, down)
+    )
+    offset = offset_mm(_positions_mm(up), up_power, _positions_mm(down), down_power)
     return None if offset is None else upward * offset
 
 

@@ -4,7 +4,7 @@ import warnings
 from contextlib import suppress
 from typing import ClassVar, Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 from pymeasure.instruments import Instrument as StockInstrument
 from pymeasure.instruments import agilent, anapico, anritsu
 
@@ -47,6 +47,10 @@ class UnmodulatedOptions(SynthesizerOptions):
         return self
 
 
+class APSINOptions(UnmodulatedOptions):
+    power_dbm: float = Field(ge=-30, le=27)
+
+
 class ScpiSynthesizer(Synthesizer):
     """What the models share. A subclass names its pymeasure class and its commands."""
 
@@ -60,6 +64,7 @@ class ScpiSynthesizer(Synthesizer):
 
     def __init__(self, name: str, options: SynthesizerOptions, links: Links) -> None:
         super().__init__(name, options, links)
+        self._frequency_hz: float | None = None
         self._link = TextLink(
             name,
             options,
@@ -74,7 +79,7 @@ class ScpiSynthesizer(Synthesizer):
             self.set_output(False)
             with self._link.exchange():
                 self._link.write("*CLS")
-                self._link.write(f":POW {options.power_dbm:.2f} dBm")
+                self._device.power = options.power_dbm
                 self._configure_modulation()
                 self._check_errors("its power and modulation")
                 self._check_power()
@@ -105,16 +110,14 @@ class ScpiSynthesizer(Synthesizer):
             # pymeasure's setter keeps seven digits: 10 kHz here, and 360 kHz once multiplied.
             self._link.write(f"{self.frequency_command} {frequency_hz:.3f} Hz")
             self._check_errors(f"{frequency_hz:.3f} Hz")
-            found_hz = float(self._device.frequency)
-        if abs(found_hz - frequency_hz) > _FREQUENCY_RESOLUTION_HZ:
-            raise InstrumentError(
-                self.name, f"was set to {frequency_hz:.3f} Hz but reads {found_hz:.3f} Hz."
-            )
+            self._frequency_hz = frequency_hz
+            self._check_frequency()
 
     def set_output(self, on: bool) -> None:
         with self._link.exchange():
-            if on:
-                self._check_power()  # Someone may have turned the knob since it was set.
+            if on:  # Someone may have turned a knob since these were set.
+                self._check_power()
+                self._check_frequency()
             self._link.write(f"{self.output_command} {'ON' if on else 'OFF'}")
             if self.output_is_on() != on:
                 raise InstrumentError(
@@ -151,6 +154,14 @@ class ScpiSynthesizer(Synthesizer):
                 self.name,
                 f"its power reads {found_dbm:g} dBm, not the bench file's "
                 f"{self.options.power_dbm:g} dBm, so RF stays off. Check its front panel.",
+            )
+
+    def _check_frequency(self) -> None:
+        found_hz, wanted_hz = float(self._device.frequency), self._frequency_hz
+        if wanted_hz is not None and abs(found_hz - wanted_hz) > _FREQUENCY_RESOLUTION_HZ:
+            raise InstrumentError(
+                self.name,
+                f"was set to {wanted_hz:.3f} Hz but reads {found_hz:.3f} Hz. Check its panel.",
             )
 
     def _check_errors(self, subject: str) -> None:
@@ -193,6 +204,7 @@ class AnritsuMG3692C(ScpiSynthesizer):
 
 
 class APSIN12G(ScpiSynthesizer):
+    options_type = APSINOptions
     stock_class = anapico.APSIN12G
     model = "APSIN"
     frequency_range_hz = (9e3, 12e9)

@@ -1,16 +1,19 @@
 """From samples that were taken on the move to the cells of a raster's row."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.interpolate import CubicSpline
+from scipy.ndimage import gaussian_filter1d
 
 Row = NDArray[np.float64]
 
 MOST_OFFSET_MM = 1.0
 _OFFSET_RESOLUTION_MM = 0.005
 _LEAST_LIKENESS = 0.9
-# Two standard deviations, squared, with about one sample in three independent.
-_GAIN_BY_CHANCE = 2**2 * 3
+_SIGMAS = 3
+_SMOOTHING_MM = 0.3
 
 
 def sample_positions_mm(
@@ -50,16 +53,36 @@ def offset_mm(fixed_mm: Row, fixed: Row, shifted_mm: Row, shifted: Row) -> float
         return None
     line_mm = np.linspace(low_mm, high_mm, 2 * len(fixed))
     trials_mm = np.arange(-MOST_OFFSET_MM, MOST_OFFSET_MM, _OFFSET_RESOLUTION_MM)
-    # Each sweep goes half way, so that interpolation smooths the two alike.
-    first, second = (
-        CubicSpline(np.sort(at_mm), values[np.argsort(at_mm)])
-        for at_mm, values in ((fixed_mm, fixed), (shifted_mm, shifted))
-    )
+    first, second = _smooth_curve(fixed_mm, fixed), _smooth_curve(shifted_mm, shifted)
+    # Each sweep goes half way, so that interpolation treats the two alike.
     misfits = [np.var(first(line_mm + t / 2) - second(line_mm - t / 2)) for t in trials_mm]
     best = int(np.argmin(misfits))
     unrelated = np.var(first(line_mm)) + np.var(second(line_mm))
     if best in (0, len(trials_mm) - 1) or misfits[best] >= (1 - _LEAST_LIKENESS) * unrelated:
         return None
-    # Noise alone improves the fit a little. Such an offset would add error, not take it away.
-    gain = misfits[len(trials_mm) // 2] - misfits[best]
-    return float(trials_mm[best]) if gain > _GAIN_BY_CHANCE * misfits[best] / len(fixed) else 0.0
+    offset = float(trials_mm[best])
+    ahead_mm, behind_mm = line_mm + offset / 2, line_mm - offset / 2
+    error_mm = _standard_error_mm(
+        first(ahead_mm) - second(behind_mm),
+        (first(ahead_mm, 1), second(behind_mm, 1)),
+        correlated=math.ceil(6 * _SMOOTHING_MM / (line_mm[1] - line_mm[0])),
+    )
+    # An offset that noise could have made would add error, not take it away.
+    return offset if abs(offset) > _SIGMAS * error_mm else 0.0
+
+
+def _smooth_curve(positions_mm: Row, values: Row) -> CubicSpline:
+    """Unsmoothed, the fit would line up the noise of one sweep with the noise of the other."""
+    smooth = gaussian_filter1d(values, _SMOOTHING_MM / abs(positions_mm[1] - positions_mm[0]))
+    return CubicSpline(np.sort(positions_mm), smooth[np.argsort(positions_mm)])
+
+
+def _standard_error_mm(residual: Row, slopes: tuple[Row, Row], *, correlated: int) -> float:
+    """Of a fitted shift, when the noise differs along the line and neighbours share it."""
+    first_slope, second_slope = slopes
+    pulls = (residual - residual.mean()) * (first_slope + second_slope) / 2
+    shared = np.convolve(pulls, np.ones(correlated))
+    # Noise adds to the square of either slope, but not to their product.
+    sharpness = float(first_slope @ second_slope)
+    spread = math.sqrt(shared @ shared / correlated)
+    return spread / sharpness if sharpness > 0 else math.inf

@@ -38,7 +38,7 @@ class RasterSimulation(SimulatedRasterBench):
         else:
             power, pitch_mm = self._image(design, specimen)
         if mirror := self.truth.values.get("mirror"):
-            power = np.flip(power, axis=1 if mirror == "x" else 0)
+            power = {"x": power[:, ::-1], "y": power[::-1], "diagonal": power.T}[mirror]
         self.set_scene(_through_aperture(power, pitch_mm), pitch_mm)
 
     def _image(self, design: Design, specimen: Specimen) -> tuple[np.ndarray, float]:

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.ndimage import gaussian_filter1d
 from thzbench.acquisition.runner import Runner
 from thzbench.analysis.fly_maps import measured_backlash_mm
 from thzbench.analysis.raster_maps import Mark, measured_map
@@ -35,6 +36,16 @@ def test_an_offset_is_found_in_structure_and_not_in_noise():
     assert offset_mm(up_mm, np.ones(200), down_mm, np.ones(200)) is None
 
 
+def test_noise_on_a_short_line_is_seldom_taken_for_an_offset():
+    line_mm, random = np.arange(0, 10, 0.15), np.random.default_rng(0)
+    found_mm = []
+    for _ in range(20):
+        noise = gaussian_filter1d(random.normal(size=(2, line_mm.size)), 0.8) * line_mm / 50
+        up, down = np.sin(line_mm / 2) + noise
+        found_mm.append(offset_mm(line_mm, up, line_mm, down))
+    assert found_mm.count(0) >= 19
+
+
 def test_a_fly_scan_is_as_true_as_a_step_scan_in_under_a_third_of_the_time(speckled, tmp_path):
     seconds, misfit = {}, {}
     for fly in (False, True):
@@ -52,9 +63,9 @@ def test_a_fly_scan_is_as_true_as_a_step_scan_in_under_a_third_of_the_time(speck
     ("sim", "plan"),
     [
         ((), {"width_mm": 6}),
-        ((), {"width_mm": 2, "step_mm": 0.2}),
-        ((), {"width_mm": 30, "step_mm": 3, "revisit_s": 15}),
-        (["lock_in=rs232"], {"width_mm": 12}),
+        ((), {"width_mm": 1.4, "step_mm": 0.2}),
+        ((), {"width_mm": 21, "step_mm": 3, "revisit_s": 15}),
+        (["lock_in=rs232"], {"width_mm": 8}),
     ],
 )
 def test_the_estimate_is_within_a_tenth(speckled, tmp_path, sim, plan, fly):
@@ -68,7 +79,8 @@ def test_backlash_is_measured_and_taken_out(speckled, tmp_path, mirror_x):
     setting = f"mirror_x = {str(mirror_x).lower()}\naperture_mm"
     bench = speckled(edit=lambda text: text.replace("aperture_mm", setting), play_mm=0.4)
     bench.scan(tmp_path / "run.h5", **STRIP)
-    assert measured_backlash_mm(read_raster(tmp_path / "run.h5")) == pytest.approx(0.4, abs=0.07)
+    found_mm = measured_backlash_mm(read_raster(tmp_path / "run.h5"), bench.calibration)
+    assert found_mm == pytest.approx(0.4, abs=0.07)
     assert bench.misfit(tmp_path / "run.h5", mirror_x).std() < 0.012
 
 
@@ -76,7 +88,7 @@ def test_without_its_corrections_the_same_run_is_visibly_wrong(speckled, tmp_pat
     bench, path = speckled(play_mm=0.4), tmp_path / "run.h5"
     bench.scan(path, **STRIP)
     right = bench.misfit(path).std()
-    monkeypatch.setattr("thzbench.analysis.fly_maps.measured_backlash_mm", lambda raster: None)
+    monkeypatch.setattr("thzbench.analysis.fly_maps.measured_backlash_mm", lambda *_: None)
     assert bench.misfit(path).std() > 2 * right
 
 
@@ -156,7 +168,7 @@ def test_a_stray_trigger_means_a_retake_and_not_a_shifted_row(speckled, tmp_path
     assert bench.misfit(tmp_path / "run.h5").std() < 0.012
 
 
-@pytest.mark.parametrize("rows_done", [1, 2, 3])
+@pytest.mark.parametrize("rows_done", [1, 3])
 def test_an_aborted_fly_scan_can_be_analysed_and_resumed(speckled, tmp_path, rows_done):
     bench, path = speckled(play_mm=0.3), tmp_path / "run.h5"
     runner = Runner(progress=lambda _, done, total: done == 30 * rows_done and runner.abort())

@@ -7,6 +7,9 @@ from thzbench.instruments.apt_axis import NRT100
 from thzbench.instruments.clock import VirtualClock
 from thzbench.instruments.roles import ReadingFlag
 from thzbench.sim_backends.raster_bench import SimulatedRasterBench
+from thzbench.sim_backends.raster_optics import RasterSimulation
+from thzbench.sim_backends.truth import parse_truth
+from thzbench.storage.objects import Specimen
 
 VOLTS_PER_DB = 0.025 * 0.450
 
@@ -107,3 +110,15 @@ def test_nonsense_never_breaks_a_simulator(words):
     for device, model in ((bench.lock_in, b"SR830"), (bench.source, b"E8257D")):
         device.receive("".join(words).encode("latin-1") + b"\n", 1.0)
         assert model in device.receive(b"*IDN?\n", 2.0)
+
+
+@pytest.mark.parametrize(
+    ("mirror", "seen_at_mm"), [("x", (38, 56)), ("y", (62, 44)), ("diagonal", (56, 62))]
+)
+def test_a_mirrored_bench_shows_a_spot_elsewhere(mirror, seen_at_mm):
+    picture = np.zeros((6, 6))
+    picture[3:5, 4:6] = 1  # Centred on x = 12 mm, y = 6 mm.
+    bench = RasterSimulation(VirtualClock(), parse_truth([f"mirror={mirror}"]))
+    bench.mount(None, Specimen("spot", picture))
+    y_mm, x_mm = np.argwhere(bench._scene > 0.1).mean(axis=0) * 0.2
+    assert (x_mm, y_mm) == pytest.approx(seen_at_mm, abs=0.3)

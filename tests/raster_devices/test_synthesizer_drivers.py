@@ -53,17 +53,19 @@ def test_power_over_the_cap_is_refused_before_connecting(cabled):
         cabled.driver.options_type(**TABLE | {"power_dbm": 13.5})
 
 
-def test_rf_stays_off_if_the_power_was_turned_up_on_the_panel(cabled):
+@pytest.mark.parametrize(("knob", "message"), [(b":POW 20", "20 dBm"), (b":FREQ 9 GHz", "9000000")])
+def test_rf_stays_off_if_a_knob_was_turned_on_the_panel(cabled, knob, message):
     synthesizer = cabled.connect()
-    cabled.device.receive(b":POW 20\n", 0)
-    with pytest.raises(InstrumentError, match="reads 20 dBm"):
+    synthesizer.set_frequency(11e9)
+    cabled.device.receive(knob + b"\n", 0)
+    with pytest.raises(InstrumentError, match=f"reads {message}"):
         synthesizer.set_output(True)
     assert not cabled.device.is_on
 
 
-def test_a_value_that_the_unit_refuses_is_reported(cabled):
+def test_a_value_that_the_unit_refuses_is_reported():
     with pytest.raises(InstrumentError, match="Data out of range"):
-        cabled.connect(power_dbm=-100)
+        Cabled(AnritsuMG3692C).connect(power_dbm=-100)
 
 
 def test_a_frequency_beyond_the_model_is_refused():
