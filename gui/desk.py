@@ -99,14 +99,17 @@ class Desk(QObject):
         self.failed.emit(sentence(error))
 
     def open_bench(self, choice: BenchChoice, then: Callable[[], object] = lambda: None) -> None:
-        def connect(_: Job) -> tuple[Station, bool]:
-            station = choice.connect()
-            return station, station.simulated
+        """Connect, and call ``then`` unless Stop was pressed meanwhile."""
 
-        def take(found: tuple[Station, bool]) -> None:
-            (self.station, self.simulated), self.choice = found, choice
+        def connect(job: Job) -> tuple[Station, bool, Job]:
+            station = choice.connect()
+            return station, station.simulated, job
+
+        def take(found: tuple[Station, bool, Job]) -> None:
+            (self.station, self.simulated, job), self.choice = found, choice
             self.connected.emit()
-            then()
+            if not job.should_stop():
+                then()
 
         self.close_bench()
         self.do("Connecting", connect, take)
@@ -114,7 +117,9 @@ class Desk(QObject):
     def close_bench(self, then: Then = _nothing) -> None:
         station, self.station = self.station, None
         self.states, self.calibration_path, self.simulated, self.live = [], None, False, False
-        self.jobs = [job for job in self.jobs if job.state not in (State.WAITING, State.HELD)]
+        if dropped := self.jobs_in(State.WAITING, State.HELD):
+            self.jobs = [job for job in self.jobs if job not in dropped]
+            self.told.emit(f"Dropped from the queue: {', '.join(job.title for job in dropped)}.")
         self.do("Disconnecting", lambda _: station and station.close(), then, vital=True)
         self.connected.emit()
 
@@ -202,10 +207,9 @@ class Desk(QObject):
         """Leave the bench safe without the event loop's help. This waits."""
         self._timer.stop()
         self.stop()
-        self._bench.close()
         if station := self.station:
             self.station = None
-            station.close()
+            self._bench.run_and_wait(station.close)
 
     def _hold(self) -> None:
         for job in self.jobs_in(State.WAITING):

@@ -141,7 +141,6 @@ class OrderForm(QFrame):
         )
 
     def _path(self, folder: Path, name: str, queued: set[Path]) -> Path:
-        folder = folder.absolute()
         if name:
             return folder / (name if name.lower().endswith(self._suffix) else name + self._suffix)
         paths = (folder / f"{self._noun}-{number:03d}{self._suffix}" for number in count(1))

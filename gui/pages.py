@@ -75,8 +75,8 @@ class RasterPage(Page):
     def _take_region(self, area: QRectF, step_mm: float) -> None:
         values = {
             "step_mm": step_mm / FINER,
-            "width_mm": max(area.width(), step_mm),
-            "height_mm": max(area.height(), step_mm),
+            "width_mm": max(area.width(), step_mm / FINER),
+            "height_mm": max(area.height(), step_mm / FINER),
             "centre_x_mm": area.center().x(),
             "centre_y_mm": area.center().y(),
         }

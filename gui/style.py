@@ -10,6 +10,7 @@ MEASURED, MODEL, FAINT, INK, MUTED = "#1f5fa8", "#d1495b", "#aab2bd", "#1d2530",
 GOOD, BAD, WATER, UNMEASURED = "#1b7f4b", "#b3261e", "#2a9db5", "#e4e8ed"
 CLASSES = "#efb866"
 OVERLAYS = ("#e08a00", "#1b9e77", "#7b4fb8", "#c2469b", "#6b7a1f", "#8c564b")
+SHEET = files(__package__).joinpath("window.css").read_text(encoding="utf-8")
 
 
 def apply_style(application: QApplication) -> None:
@@ -18,5 +19,4 @@ def apply_style(application: QApplication) -> None:
     palette.setColor(QPalette.ColorRole.Highlight, QColor(MEASURED))
     palette.setColor(QPalette.ColorRole.PlaceholderText, QColor("#8892a0"))
     application.setPalette(palette)
-    application.setStyleSheet(files(__package__).joinpath("window.css").read_text(encoding="utf-8"))
     pg.setConfigOptions(background="w", foreground=MUTED, imageAxisOrder="row-major")

@@ -18,6 +18,7 @@ from .jobs import State
 from .pages import BatchPage, CalibrationPage, Page, RasterPage, TracePage
 from .past_page import PastPage
 from .queue_panel import QueuePanel
+from .style import SHEET
 from .widgets import STRETCH, button, column, label, panel, row
 from .worker import Worker
 
@@ -52,6 +53,7 @@ class MainWindow(QMainWindow):
         self.queue = QueuePanel(desk)
         self._forms = [p.form for p in (self.raster, self.traces, self.calibration, self.batch)]
         self._lay_out()
+        self.setStyleSheet(SHEET)
         QShortcut(QKeySequence(Qt.Key.Key_Escape), self).activated.connect(desk.stop)
         desk.changed.connect(self._update)
         desk.told.connect(self.notice.say)

@@ -74,6 +74,9 @@ class Worker(QObject):
         if self._closed or not wanted:
             raise CancelledError
 
+    def run_and_wait(self, work: Callable[[], object]) -> None:
+        self._thread.submit(work).result()
+
     def close(self) -> None:
         """Drop the work that has not begun, and wait for the rest."""
         self._closed = True
