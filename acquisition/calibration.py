@@ -1,6 +1,7 @@
 """The attenuator sweep that calibrates the logarithmic detector."""
 
 from datetime import datetime
+from typing import Any
 
 import numpy as np
 from pymeasure.experiment import FloatParameter, IntegerParameter
@@ -27,6 +28,10 @@ class AttenuatorSweep(BenchProcedure[RasterBench]):
     settings = IntegerParameter("Settings", default=8, minimum=MIN_SETTINGS, maximum=8)
 
     calibration: Calibration
+
+    def __init__(self, bench: RasterBench, **parameters: Any) -> None:
+        super().__init__(bench, **parameters)
+        self.attenuation_db = bench.settings.detector.attenuation_db  # As last asked for.
 
     def preflight(self) -> None:
         self.bench.check_reach(self.x_mm, self.y_mm, "The bright spot")
@@ -60,3 +65,4 @@ class AttenuatorSweep(BenchProcedure[RasterBench]):
 
     def _set_attenuator(self, attenuation_db: float, request: str) -> None:
         self.ask(Prompt(f"{request} {attenuation_db:g} dB.", attenuation_db=attenuation_db))
+        self.attenuation_db = attenuation_db

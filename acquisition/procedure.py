@@ -188,6 +188,9 @@ class BenchProcedure(Procedure, Generic[BenchType]):
             self.before_point(point)
         failed_device = None
         for retakes_left in range(MAX_RETAKES, -1, -1):
+            # Nothing may start to move after a stop.
+            if self.aborting():
+                raise AbortedError
             try:
                 if failed_device:
                     self._recover(failed_device)

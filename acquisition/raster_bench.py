@@ -101,6 +101,10 @@ class RasterBench(Bench):
         self.oscillator.set_output(True)
         self.source.set_output(True)
 
+    @property
+    def longest_row_mm(self) -> float:
+        return min(high_mm - low_mm for low_mm, high_mm in (self.x.travel_mm, self.y.travel_mm))
+
     def check_reach(self, x_mm: float, y_mm: float, what: str = "The scan") -> None:
         """Refuse a point, given from the beam's axis, that a stage cannot reach."""
         for axis, position_mm in zip(

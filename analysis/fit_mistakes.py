@@ -63,7 +63,16 @@ def explain(problem: Problem, advance: Callable[[], None]) -> Explanation:
             best = max(best, found, key=lambda explanation: explanation.score)
         return best
 
-    best = solve(problem, SEARCH_SPREADS_MM[:1])
+    # On a bench that is otherwise well aligned, a gross mistake shows without any descent.
+    best = Explanation.at(problem, zeros)
+    for _ in range(MOST_MISTAKES):
+        if best.score > evidence.explained_pcc:
+            break
+        suspect = max(_one_more(best.problem), key=lambda explanation: explanation.score)
+        if not suspect.convinces_over(best):
+            break
+        best = suspect
+    best = solve(best.problem, SEARCH_SPREADS_MM[:1])
     # One mistake may hide behind another, so a lead is followed before it has convinced.
     lead = best
     for _ in range(MOST_MISTAKES):
@@ -83,10 +92,7 @@ def explain(problem: Problem, advance: Callable[[], None]) -> Explanation:
 def _suspects(current: Explanation) -> list[Explanation]:
     """The few further mistakes that look best, each from the drawing or from the present errors."""
     problem, zeros = current.problem, current.problem.evidence.layout.zeros()
-    ranked = [
-        Explanation.at(replace(problem, mistakes=mistakes), zeros)
-        for mistakes in _one_more(problem)
-    ]
+    ranked = _one_more(problem)
     for errors in (zeros, current.errors):
         if relabelled := _relabel(problem, errors):
             ranked.append(Explanation.at(replace(problem, mistakes=relabelled), errors))
@@ -95,7 +101,13 @@ def _suspects(current: Explanation) -> list[Explanation]:
     return [suspect for suspect in ranked[:TRIED_IN_FULL] if suspect.score > as_is]
 
 
-def _one_more(problem: Problem) -> Iterator[Mistakes]:
+def _one_more(problem: Problem) -> list[Explanation]:
+    """Each further mistake of mounting or wiring, on a bench that is otherwise as drawn."""
+    zeros = problem.evidence.layout.zeros()
+    return [Explanation.at(replace(problem, mistakes=each), zeros) for each in _variations(problem)]
+
+
+def _variations(problem: Problem) -> Iterator[Mistakes]:
     now, poses = problem.mistakes, range(len(POSES))
     if isinstance(problem.evidence, RasterEvidence):
         yield from (replace(now, view=pose) for pose in poses if pose != now.view)

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 from thzbench import workflows
+from thzbench.storage.designs import load_design
 from thzbench.storage.objects import load_specimen, shipped_digits
 from thzbench.storage.tables import write_table
 
@@ -139,7 +140,7 @@ def retraining(folder, options):
     built, retrained = folder / "as-built.h5", folder / "retrained.h5"
     workflows.fit(scans(folder, options.design, sim, TWOS[:4]), built)
     started_s = time.process_time()
-    workflows.train(options.design, retrained, start=built, only=["layer3"], data=options.data)
+    workflows.train(options.design.name, retrained, start=built, only=["layer3"], data=options.data)
     cpu_s = time.process_time() - started_s
     flawless = mean_object_pcc(options.design, ["flaws=0"])
     misaligned, mended = (mean_object_pcc(design, sim) for design in (options.design, retrained))
@@ -154,7 +155,7 @@ if __name__ == "__main__":
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("part", choices=parts)
-    parser.add_argument("--design", default="camera-printed")
+    parser.add_argument("--design", default="camera-printed", type=load_design)
     parser.add_argument("--benches", type=int)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--data", help="MNIST's folder; without it the files download.")

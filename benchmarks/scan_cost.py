@@ -12,7 +12,9 @@ import time
 from pathlib import Path
 
 import psutil
-from thzbench.workflows import Runner, scan
+from thzbench.instruments.roles import Axis, LockIn, Reading
+from thzbench.storage.calibrations import LINEAR
+from thzbench.workflows import Runner, connect, scan
 
 
 def wall_s(*arguments):
@@ -31,24 +33,61 @@ def command(folder):
     }
 
 
-def cost(folder, side):
-    """Drivers, simulators and run file together, from the first point to the last."""
+class InstantAxis(Axis):
+    travel_mm, at_mm = (0.0, 100.0), 0.0
+
+    def start_move(self, position_mm):
+        self.at_mm = position_mm
+
+    def position_mm(self):
+        return self.at_mm
+
+    def is_homed(self):
+        return True
+
+    wait = home = stop = position_mm
+
+
+class InstantLockIn(LockIn):
+    settling_s = 0.0
+
+    def read(self):
+        return Reading(0.5, 0.0)
+
+
+def cost(folder, side, fly):
+    """From the first point to the last, the run file's syncs included.
+
+    A fly scan goes through the drivers and simulators. A step scan gets stages and a lock-in that
+    answer at once, since simulating those would be most of its cost.
+    """
     marks = []
 
     def progress(task, done, total):
-        if task == "Scanning" and done in (1, total // 2, total):
+        if task == "Scanning" and done in (side, side * (side // 2), total):
             marks.append((time.process_time(), psutil.Process().memory_info().rss / 1e6))
 
     runner = Runner(progress=progress, tell=lambda _: None)
-    scan("sim", folder / f"{side}.h5", step_mm=30 / side, width_mm=30, runner=runner)
+    with connect("sim") as station:
+        bench = station.bench
+        if not fly:
+            bench.x, bench.y = (InstantAxis(name, None, station.simulation.links) for name in "xy")
+            bench.lock_in = InstantLockIn("lock_in", None, station.simulation.links)
+        plan = {"step_mm": 30 / side, "width_mm": 30, "fly": fly}
+        scan(station, folder / f"{side}-{fly}.h5", calibration=LINEAR, runner=runner, **plan)
     return {
-        "cpu_ms_per_point": round(1e3 * (marks[-1][0] - marks[0][0]) / side**2, 2),
+        "cpu_ms_per_point": round(1e3 * (marks[-1][0] - marks[0][0]) / side**2, 3),
         "megabytes_at_start_middle_end": [round(megabytes, 1) for _, megabytes in marks],
     }
 
 
 def growth(folder):
-    return {side**2: cost(folder, side) for side in (100, 317)}
+    modes = {"step": False, "fly": True}
+    return {
+        f"{mode}, {side**2} points": cost(folder, side, fly)
+        for mode, fly in modes.items()
+        for side in (100, 317)
+    }
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..acquisition.calibration import AttenuatorSweep
-from ..acquisition.prompts import always_yes
+from ..acquisition.prompts import Prompt, always_yes
 from ..acquisition.raster import Raster
 from ..acquisition.raster_bench import RasterBench
 from ..acquisition.runner import Runner
@@ -40,7 +40,16 @@ def calibrate(
         refuse_existing(Path(output))
     with station_for(bench, "raster", sim) as station:
         sweep = AttenuatorSweep(raster_bench(station), **plan)
-        station.run(sweep, runner or Runner())
+        try:
+            station.run(sweep, runner or Runner())
+        except BaseException as error:
+            working_db = sweep.bench.settings.detector.attenuation_db
+            if sweep.attenuation_db != working_db:
+                request = f"Set the attenuator back to {working_db:g} dB."
+                error.add_note(request)
+                if station.simulation:
+                    station.ask(Runner(), Prompt(request, attenuation_db=working_db))
+            raise
         station.calibration = replace(sweep.calibration, simulated=station.simulated)
         if output is not None:
             save_calibration(station.calibration, Path(output))
@@ -83,6 +92,12 @@ def scan(
     with station_for(bench, "raster", sim) as station:
         procedure = plan_scan(station, output, subject, fly=fly, **plan)
         procedure.check_plan()
+        field_mm = getattr(subject.design and subject.design.readout, "width_mm", 0)
+        if plan.get("width_mm") is None and procedure.width_mm < field_mm - 1e-6:
+            runner.tell(
+                f"The design's field of {field_mm:g} mm is wider than the stages travel. "
+                f"This scans the middle {procedure.width_mm:g} mm."
+            )
         procedure.subject = replace(
             subject,
             calibration=_find_calibration(station, calibration, runner),
@@ -102,7 +117,13 @@ def plan_scan(
     if design := subject.design:
         if not isinstance(design.readout, CameraReadout):
             raise ValueError(f"{design.name} is a classifier. Measure it with `thzbench trace`.")
-        plan.setdefault("width_mm", round(design.readout.width_mm, 6))
+        step_mm = StepScan.checked("step_mm", plan.get("step_mm", StepScan.step_mm.default))
+        if design.readout.width_mm - step_mm <= raster_bench(station).longest_row_mm:
+            plan.setdefault("width_mm", round(design.readout.width_mm, 6))
+        else:
+            # No origin would bring this field within reach, so the default is its middle.
+            steps = raster_bench(station).longest_row_mm / 2 // step_mm
+            plan.setdefault("width_mm", round(2 * steps * step_mm, 6))
     if "width_mm" in plan:
         plan.setdefault("height_mm", plan["width_mm"])
     if fly:

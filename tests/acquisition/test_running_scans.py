@@ -207,3 +207,24 @@ def test_no_answer_is_not_a_yes(monkeypatch):
     monkeypatch.setattr("sys.stdin", io.StringIO())
     with pytest.raises(ValueError, match="--yes"):
         ask_in_terminal(Prompt("Is the way clear?"))
+
+
+def test_no_visit_to_the_reference_starts_after_a_stop(station, tmp_path, monkeypatch):
+    moves_after_stop = []
+
+    def stop(runner):
+        runner.abort()
+        monkeypatch.setattr(station.bench, "move_to", lambda *to: moves_after_stop.append(to))
+
+    # The last point vouches for the eighth, and the closing visit comes next.
+    with pytest.raises(AbortedError):
+        scan(station, tmp_path / "run.h5", runner=acting_at(8, stop)[0], **SMALL)
+    assert moves_after_stop == []
+
+
+def test_a_calibration_that_is_cut_short_has_the_attenuator_put_back(station):
+    runner = Runner(answer=lambda prompt: "stop" if prompt.attenuation_db == 30 else "continue")
+    with pytest.raises(AbortedError) as stopped:
+        calibrate(station, runner=runner)
+    assert stopped.value.__notes__ == ["Set the attenuator back to 0 dB."]
+    assert station.simulation.receiver.attenuation_db == 0
