@@ -125,7 +125,7 @@ class TraceSnapshot:
     reference: AveragedTrace | None = None
     classification: Classification | None = None
     note: str = ""
-    gated: bool = False
+    gate: Window | None = None
 
     @property
     def growing(self) -> bool:
@@ -146,7 +146,7 @@ def trace_snapshot(run: TraceRun, design: Design | None, gate: Window | None) ->
     if gate:
         gated = spectrum(sample.average.time_ps, sample.average.mean, gate)
         sample = replace(sample, spectrum=gated, quality=assess(gated))
-    snapshot = TraceSnapshot(run, sample, reference, gated=gate is not None)
+    snapshot = TraceSnapshot(run, sample, reference, gate=gate)
     if not (design and design.heights_mm.any() and isinstance(design.readout, SpectralReadout)):
         return snapshot
     if reference is None:

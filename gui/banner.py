@@ -1,5 +1,6 @@
 """Questions and messages, shown in the window itself: a modal box would cover Stop."""
 
+import math
 import time
 from collections import deque
 from collections.abc import Callable, Mapping
@@ -25,8 +26,7 @@ class Banner(QFrame):
         self.setObjectName(role)
         self.text, self.picture = label(wrap=True), Picture(40)
         self.buttons: dict[str, QPushButton] = {}
-        # The second half of a double click must not answer the next question unread.
-        self._deaf = QTimer(self, singleShot=True)
+        self._chosen_s = -math.inf
         self._row = row(self.picture, self.text, grow=self.text, gap=10)
         self._row.setContentsMargins(14, 6, 14, 6)
         self.setLayout(self._row)
@@ -58,8 +58,9 @@ class Banner(QFrame):
         self.show()
 
     def _choose(self, action: Callable[[], object]) -> None:
-        if not self._deaf.isActive():
-            self._deaf.start(QApplication.doubleClickInterval())
+        # The second half of a double click must not answer the next question unread.
+        if time.monotonic() - self._chosen_s >= QApplication.doubleClickInterval() / 1000:
+            self._chosen_s = time.monotonic()
             self.hide()
             action()
 

@@ -97,7 +97,7 @@ class BenchPage(QStackedWidget):
 
     def open(self, bench: str, kind: str | None = None, sim: Sequence[str] = ()) -> None:
         choice = paced(BenchChoice(bench, kind, tuple(sim)))
-        self._desk.open_bench(choice, lambda: choice.simulated and self.simulating.emit())
+        self._desk.open_bench(choice, lambda: self.simulating.emit() if choice.simulated else None)
 
     def _simulate(self, kind: str) -> None:
         self.open("sim", kind, self.options.text().split())

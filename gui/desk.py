@@ -120,7 +120,7 @@ class Desk(QObject):
         if dropped := self.jobs_in(State.WAITING, State.HELD):
             self.jobs = [job for job in self.jobs if job not in dropped]
             self.told.emit(f"Dropped from the queue: {', '.join(job.title for job in dropped)}.")
-        self.do("Disconnecting", lambda _: station and station.close(), then, vital=True)
+        self.do("Disconnecting", lambda _: station.close() if station else None, then, vital=True)
         self.connected.emit()
 
     def do(self, title: str, work: Work, then: Then = _nothing, *, vital: bool = False) -> None:

@@ -84,7 +84,7 @@ class DiagnosisPage(QWidget):
         self._worker.run(
             partial(fit, paths, progress=progress),
             lambda found: end(found, found.verdict),
-            lambda error: entries is self._entries and end(None, sentence(error)),
+            lambda error: end(None, sentence(error)) if entries is self._entries else None,
         )
 
     @property

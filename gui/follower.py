@@ -44,7 +44,7 @@ class Follower(QObject):
             self._worker.run(
                 partial(watch.look, self._gate),
                 partial(self._take, watch, time.monotonic()),
-                lambda error: watch is self._watch and self.failed.emit(sentence(error)),
+                lambda error: self.failed.emit(sentence(error)) if watch is self._watch else None,
                 droppable=True,
             )
 

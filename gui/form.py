@@ -67,7 +67,8 @@ class OrderForm(QFrame):
         self.rows.setContentsMargins(0, 0, 0, 0)
         for field in (*self.fields.values(), self.folder, self.name):
             self.rows.addRow(label(field.title), field)
-        scroller = QScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
+        scroller = QScrollArea(widgetResizable=True)
+        scroller.setFrameShape(QFrame.Shape.NoFrame)
         scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         scroller.setWidget(panel(self.rows, "fields"))
         heading = label(f"New {self._noun}", "heading")
@@ -135,8 +136,8 @@ class OrderForm(QFrame):
 
         self._worker.run(
             forecast,
-            lambda found: station is self.desk.station and then(*found),
-            lambda error: station is self.desk.station and self._refuse(sentence(error)),
+            lambda found: then(*found) if station is self.desk.station else None,
+            lambda error: self._refuse(sentence(error)) if station is self.desk.station else None,
             droppable=then == self._show_forecast,
         )
 

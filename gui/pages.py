@@ -48,8 +48,10 @@ class Page(QWidget):
     def _follow_runs(self, kind: str) -> Follower:
         follower, desk = Follower(self), self.desk
         follower.failed.connect(desk.failed)
-        desk.recording.connect(lambda path: desk.kind == kind and follower.follow(path))
-        desk.ended.connect(lambda job: desk.kind == kind and job.recording and follower.look())
+        desk.recording.connect(lambda path: follower.follow(path) if desk.kind == kind else None)
+        desk.ended.connect(
+            lambda job: follower.look() if desk.kind == kind and job.recording else None
+        )
         return follower
 
 
@@ -152,7 +154,7 @@ class BatchPage(Page):
         desk.connected.connect(self._suit_bench)
         desk.changed.connect(self._follow)
         desk.ticked.connect(self._follow)
-        desk.ended.connect(lambda job: job.order.path == self._folder and self._follower.look())
+        desk.ended.connect(lambda job: self._follower.look() if job.is_batch else None)
 
     def _use_example(self) -> None:
         path = Path(self.form.folder.value() or "").absolute() / "ten-digits.csv"

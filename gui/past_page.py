@@ -134,7 +134,7 @@ class PastPage(QSplitter):
         self._lister.run(
             work,
             lambda _: end("There are no runs in this folder."),
-            lambda error: listing is self._listing and end(sentence(error)),
+            lambda error: end(sentence(error)) if listing is self._listing else None,
             droppable=True,
         )
 

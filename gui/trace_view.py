@@ -105,8 +105,7 @@ class TraceView(QWidget):
         self.snapshot = snapshot
         self.title.setText(run.path.name)
         self.subtitle.setText(" · ".join(filter(None, [describe(run), snapshot.note])))
-        if before is None or before.run.run.path != run.path or not snapshot.gated:
-            self._open_gate(snapshot)
+        self._place_gate(snapshot)
         if before is None or before.run.run.path != run.path:
             self.picture.set(run.header.subject.specimen.picture)
             self.time.show_all()
@@ -183,15 +182,15 @@ class TraceView(QWidget):
             self._band_model.setData(found.class_thz.ravel(), found.model_powers)
             self.model_bars.setOpts(x=left + BAR_WIDTH, height=model)
 
-    def _open_gate(self, snapshot: TraceSnapshot) -> None:
-        if any(line.moving for line in self.gate.lines):
+    def _place_gate(self, snapshot: TraceSnapshot) -> None:
+        self.ungate.setEnabled(snapshot.gate is not None)
+        if self.gate.moving or any(line.moving for line in self.gate.lines):
             return
-        ends_ps = snapshot.run.traces.delay_ps[[0, -1]].tolist()
+        gate, ends_ps = snapshot.gate, snapshot.run.traces.delay_ps[[0, -1]].tolist()
         with QSignalBlocker(self.gate):
             self.gate.setBounds(ends_ps)
-            self.gate.setRegion(ends_ps)
+            self.gate.setRegion((gate.start_ps, gate.stop_ps) if gate else ends_ps)
         self.gate.show()
-        self.ungate.setEnabled(False)
 
     def _ungate(self) -> None:
         self.gate_moved.emit(None)
@@ -204,5 +203,4 @@ class TraceView(QWidget):
             >= FEWEST_GATED_SAMPLES * self.snapshot.run.run.header.plan["step_ps"]
         ):
             edge_ps = EDGE_SHARE * (stop_ps - start_ps)
-            self.ungate.setEnabled(True)
             self.gate_moved.emit(Window(start_ps, stop_ps, edge_ps, edge_ps))

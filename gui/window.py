@@ -13,7 +13,7 @@ from .bench_page import BenchPage
 from .desk import Desk
 from .diagnosis_page import DiagnosisPage
 from .fields import Field
-from .form import BENCH_NAMES
+from .form import BENCH_NAMES, OrderForm
 from .jobs import State
 from .pages import BatchPage, CalibrationPage, Page, RasterPage, TracePage
 from .past_page import PastPage
@@ -52,6 +52,11 @@ class MainWindow(QMainWindow):
         self.diagnosis = DiagnosisPage(desk)
         self.queue = QueuePanel(desk)
         self._forms = [p.form for p in (self.raster, self.traces, self.calibration, self.batch)]
+        self._remembering: list[BenchPage | PastPage | OrderForm] = [
+            self.bench,
+            self.past,
+            *self._forms,
+        ]
         self._lay_out()
         self.setStyleSheet(SHEET)
         QShortcut(QKeySequence(Qt.Key.Key_Escape), self).activated.connect(desk.stop)
@@ -120,7 +125,7 @@ class MainWindow(QMainWindow):
         usual = str(settings.value("folder", str(Path.home() / "thzbench-runs")))
         for field in (self.raster.form.folder, self.past.folder):
             field.set_text(str(folder.absolute()) if folder else usual)
-        for part in (self.bench, self.past, *self._forms):
+        for part in self._remembering:
             part.restore(settings)
         if folder:
             self.past.folder.set_text(str(folder.absolute()))
@@ -136,7 +141,7 @@ class MainWindow(QMainWindow):
         settings.setValue("scale", self.raster.view.scale.currentText())
         settings.setValue("geometry", self.saveGeometry())
         settings.setValue("split", self._split.saveState())
-        for part in (self.bench, self.past, *self._forms):
+        for part in self._remembering:
             part.remember(settings)
         settings.sync()
 

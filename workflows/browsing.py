@@ -86,7 +86,7 @@ def export_report(
 def _raster_columns(path: Path) -> dict[str, Any]:
     raster = read_raster(path)
     x_mm, y_mm = np.meshgrid(raster.x_mm.round(9), raster.y_mm.round(9))
-    maps = {"x (mm)": x_mm, "y (mm)": y_mm}
+    maps: dict[str, Any] = {"x (mm)": x_mm, "y (mm)": y_mm}
     if raster.run.header.subject.calibration:
         maps["power"] = measured_map(raster).power
     maps |= {

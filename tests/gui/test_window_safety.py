@@ -179,7 +179,7 @@ def test_a_double_click_answers_only_one_prompt(student, qapp):
     student.simulate()
     student.open_page("Calibration")
     student.start(student.window.calibration.form)
-    qapp.setDoubleClickInterval(600_000)
     student.answer()
+    qapp.setDoubleClickInterval(600_000)
     assert "Homing" in student.answer()
     assert "Homing" in student.desk.prompt.text
