@@ -62,7 +62,9 @@ class BackEndTask:
         objects = self._validation
         for chunk in objects.chunks():
             features, labels = objects.features(chunk), objects.labels[chunk]
-            loss, scores = self._judge(self._response.powers(features), features, labels)
+            powers = self._response.powers(features)
+            with quick_products():
+                loss, scores = self._judge(powers, features, labels)
             totals += torch.stack([loss * len(labels), (scores.argmax(-1) == labels).sum()])
         mean_loss, accuracy = (totals / len(objects.labels)).tolist()
         key = "network_accuracy" if self._name == "classification" else "feedback_accuracy"

@@ -174,6 +174,11 @@ class SpectralRecipe(Recipe):
                 raise ValueError(
                     f"{name} must be an even number of pixels of {pitch_mm} mm, at most 200"
                 )
+        # The model's memory grows with the square of each of these widths in wavelengths.
+        if self.layers.pixels * pitch_mm > 150 * readout.shortest_mm:
+            raise ValueError("the layers may be at most 150 of the shortest wavelength wide")
+        if widths_mm["readout.exit_mm"] > 16 * readout.shortest_mm:
+            raise ValueError("the exit may be at most 16 of the shortest wavelength wide")
         reconstructs = self.reconstruction.stages or (
             self.joint and self.joint.back_end == "reconstruction"
         )

@@ -23,7 +23,7 @@ from .spectral_optics import Optics, detected_powers, spectral_readout
 Spectrum = tuple[NDArray[np.float64], NDArray[np.complex128]]
 
 # The operators grow with the square of the layers' width in wavelengths.
-_WIDEST_IN_WAVELENGTHS = 400
+_WIDEST_IN_WAVELENGTHS = 200
 
 
 class SpectralResponse:
