@@ -24,6 +24,8 @@ AXIAL_MM = (0.0, 0.5, 1.0, 1.5, 3.0)
 _GALLERY = 10
 _SAMPLES_A_CALL = 250_000
 _SUPERPOSED_A_CALL = 100
+_SUPERPOSED_SAMPLES = 2**27  # 1 GB.
+_BENCHES = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,8 +121,6 @@ def misalignment_scores(
     test_set: Dataset,
     *,
     sampling: int = 2,
-    benches: int = 4,
-    pictures: int = 8,
     progress: Progress | None = None,
 ) -> NDArray[np.float64]:
     """Binned scores as ``[lateral or axial, range, bench, target or other]``.
@@ -130,8 +130,10 @@ def misalignment_scores(
     """
     pools, judge = split_classes(test_set, camera_readout(design)), Judge(design)
     random, layers = np.random.default_rng(0), len(design.heights_mm)
-    scores = np.empty((2, len(LATERAL_MM), benches, 2))
-    for bench in range(benches):
+    scores = np.empty((2, len(LATERAL_MM), _BENCHES, 2))
+    slow = design.heights_mm.size > 100_000 * design.object_format.cells**2
+    pictures = 2 if slow else 8
+    for bench in range(_BENCHES):
         data = test_set[np.concatenate([random.choice(pool, pictures) for pool in pools])]
         offsets, errors = random.uniform(-1, 1, (layers, 2)), random.uniform(-1, 1, layers + 1)
         assemblies = [
@@ -147,7 +149,7 @@ def misalignment_scores(
                 leaked_pcc(seen, shown)[pictures:].mean(),
             )
         if progress:
-            progress(f"Misaligning {design.name}", bench + 1, benches)
+            progress(f"Misaligning {design.name}", bench + 1, _BENCHES)
     return scores
 
 
@@ -173,7 +175,8 @@ def _outputs(
     enlarged = form.threshold is None and side < form.features
     weights = resizing_weights(side, form.features) if enlarged else torch.eye(form.features)
     sources, responses = weights.shape[1] ** 2, None
-    if form.item_features is None and sources < len(data):
+    fits = sources * (sampling * pixels) ** 2 <= _SUPERPOSED_SAMPLES
+    if form.item_features is None and sources < len(data) and fits:
         responses = torch.empty(sources, sampling * pixels, sampling * pixels, 2)
         for chosen in torch.arange(sources).split(batch):
             rows, columns = (
@@ -192,6 +195,5 @@ def _outputs(
             field = light(fields)
         else:
             strengths = (pictures if enlarged else fields).flatten(1)
-            lit = strengths.any(0)
-            field = torch.view_as_complex(torch.tensordot(strengths[:, lit], responses[lit], 1))
+            field = torch.view_as_complex(torch.tensordot(strengths, responses, 1))
         yield fields, rebin(intensity(field), pixels)

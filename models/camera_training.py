@@ -72,6 +72,7 @@ def flat_camera(recipe: CameraRecipe, class_names: Sequence[str]) -> Design:
         classes=_class_numbers(
             recipe.classes and recipe.classes + recipe.target_classes, class_names
         ),
+        class_names=tuple(class_names) if recipe.dataset == "pictures" else (),
     )
     arrays = {}
     if output.key != "none":

@@ -46,7 +46,9 @@ def radial_response(radii_mm: Reals, *, wavelength_mm: float, distance_mm: float
     rings = j0(np.outer(table, np.sin(angles)))
     profile = (rings @ waves.real + 1j * (rings @ waves.imag)) / wavelength_mm**2
     spline = CubicSpline(table / wavenumber, profile, bc_type=((1, 0.0), "not-a-knot"))
-    return np.asarray(spline(radii_mm))
+    # In blocks, since the spline holds the GIL and would freeze a window in the same process.
+    blocks = np.array_split(radii_mm.ravel(), 1 + radii_mm.size // 20_000)
+    return np.concatenate([spline(block) for block in blocks]).reshape(radii_mm.shape)
 
 
 def _over_cut_disc(y: Reals, x: Reals, z: float, nyquist_sine: float) -> Complexes:

@@ -18,6 +18,11 @@ from .objects import rebin, to_features
 
 def split_classes(dataset: Dataset, readout: CameraReadout) -> tuple[NDArray[np.int64], ...]:
     """The indices of the pictures to be imaged, and of those to be erased."""
+    if readout.class_names not in ((), dataset.class_names):
+        raise ValueError(
+            f"This camera knows the classes {', '.join(readout.class_names)}, but the folders are "
+            f"{', '.join(dataset.class_names)}. Give --data the same classes."
+        )
     is_target = np.isin(dataset.labels, readout.target_classes)
     is_other = ~is_target & (np.isin(dataset.labels, readout.classes) | (not readout.classes))
     if not (is_target.any() and is_other.any()):

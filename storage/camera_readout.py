@@ -16,6 +16,7 @@ class CameraReadout(BaseModel):
     feature_mm: float
     target_classes: tuple[int, ...]
     classes: tuple[int, ...] = ()  # Those it was trained on, targets included. Empty means all.
+    class_names: tuple[str, ...] = ()  # The folders, if it was trained on a user's pictures.
 
     @property
     def width_mm(self) -> float:

@@ -5,6 +5,7 @@ import math
 import string
 import zlib
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -92,6 +93,21 @@ def load_dataset(
     return {"train": whole[:cut], "validation": whole[cut:], "test": whole}[split]
 
 
+def holds_class_folders(folder: str | Path) -> bool:
+    """Whether this looks like a folder for each class, and not like a folder of idx files."""
+    inside = [*Path(folder).glob("*"), *Path(folder).glob("*/*")]
+    is_picture = (path.suffix.lower() in _picture_endings() for path in Path(folder).glob("*/*"))
+    return any(is_picture) and not any("ubyte" in path.name.lower() for path in inside)
+
+
+@cache
+def _picture_endings() -> set[str]:
+    return {
+        ".npy",
+        *(end for end, kind in Image.registered_extensions().items() if kind in Image.OPEN),
+    }
+
+
 def _find(name: str, stem: str, folder: str | Path | None) -> Path:
     if folder is None:
         return _download(name, stem)
@@ -108,10 +124,10 @@ def _download(name: str, stem: str) -> Path:
     import pooch
 
     file_name = f"{stem}-ubyte.gz"
-    cache = pooch.os_cache("thzbench") / name
+    folder = pooch.os_cache("thzbench") / name
     try:
         return Path(
-            pooch.retrieve(_ADDRESSES[name] + file_name, _CHECKSUMS[name, stem], file_name, cache)
+            pooch.retrieve(_ADDRESSES[name] + file_name, _CHECKSUMS[name, stem], file_name, folder)
         )
     except (OSError, ValueError) as error:
         cause = "its checksum is wrong" if isinstance(error, ValueError) else type(error).__name__
@@ -142,17 +158,15 @@ def _read_folders(folder: Path, split: Split, side: int) -> Dataset:
     # The import waits because objects.py reads MNIST through this module.
     from .objects import load_specimen
 
-    endings = {
-        ".npy",
-        *(e for e, kind in Image.registered_extensions().items() if kind in Image.OPEN),
-    }
     classes = [path for path in _visible(folder) if path.is_dir()]
     if len(classes) < 2:
         raise ValueError(f"{folder} needs a folder of pictures for each class, and at least two.")
     wanted = {"train": (0, 1, 2), "validation": (3,), "test": (4,)}[split]
     pictures, labels = [], []
     for label, class_folder in enumerate(classes):
-        paths = [path for path in _visible(class_folder) if path.suffix.lower() in endings]
+        paths = [
+            path for path in _visible(class_folder) if path.suffix.lower() in _picture_endings()
+        ]
         if len(paths) < _FEWEST_PICTURES:
             raise ValueError(
                 f"{class_folder} has {len(paths)} pictures. Give each class at least "

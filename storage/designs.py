@@ -65,6 +65,15 @@ class Design:
     beam_radius_mm: float = math.inf
     beam_tilt_rad: tuple[float, float] = (0.0, 0.0)
 
+    def __post_init__(self) -> None:
+        if self.heights_mm.ndim != 3 or not np.isfinite(self.heights_mm).all():
+            raise ValueError(f"The heights of {self.name} must be finite, as [layer, y, x].")
+        if len(self.gaps_mm) != len(self.heights_mm) + 1:
+            raise ValueError(
+                f"{self.name} has {len(self.heights_mm)} layers and {len(self.gaps_mm)} gaps. "
+                "Give one more gap than there are layers."
+            )
+
 
 def shipped_designs() -> dict[str, Path]:
     return {path.stem: path for path in sorted(SHIPPED.glob("*.h5"))}

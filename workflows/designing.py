@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ..storage.as_built import as_drawn
 from ..storage.camera_readout import CameraReadout
-from ..storage.datasets import Dataset, DatasetName, Split, load_dataset
+from ..storage.datasets import Dataset, DatasetName, Split, holds_class_folders, load_dataset
 from ..storage.designs import Design, ObjectFormat, load_design, save_design, shipped_designs
 from ..storage.formats import refuse_existing
 from ..storage.objects import load_specimen
@@ -95,6 +95,8 @@ def train(
     from ..models.spectral_training import train_classifier
     from ..models.training import Session, rank_and_processes, training_device
 
+    if data and holds_class_folders(data):
+        settings = ["dataset=pictures", *settings]
     plan = load_recipe(recipe, settings)
     assert isinstance(plan, CameraRecipe | SpectralRecipe)
     origin = None if start is None else _design(start)

@@ -1,5 +1,6 @@
 import gzip
 import json
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -20,7 +21,6 @@ from typer.testing import CliRunner
 
 RECIPE = """
 kind = "camera"
-dataset = "pictures"
 target_classes = ["Upright"]
 precision = "float32"
 layers = { count = 2, pixels = 24, gap_mm = 5.0 }
@@ -73,6 +73,13 @@ def test_a_camera_learns_from_a_users_pictures_and_reports(lab, bars, tmp_path):
     assert (tmp_path / "page.html").read_text(encoding="utf-8").count("<img") == 5
     assert bars.heights_mm / 0.025 == pytest.approx(np.round(bars.heights_mm / 0.025), abs=1e-4)
     assert not (lab / "bars.h5.checkpoint").exists()
+
+
+def test_other_class_folders_are_not_scored_as_the_trained_ones(lab, bars, tmp_path):
+    for name, source in ("across", "upright"), ("level", "level"):
+        shutil.copytree(lab / "pictures" / source, tmp_path / name)
+    with pytest.raises(ValueError, match="knows the classes level, upright"):
+        evaluate(bars, data=tmp_path)
 
 
 def test_a_stopped_training_goes_on_to_the_same_design(lab, tmp_path, monkeypatch):
@@ -158,8 +165,9 @@ def test_a_shipped_camera_carries_its_recipe_and_forms_an_image(name, tmp_path):
 
 def test_the_printed_camera_keeps_its_scores_on_the_test_digits(test_data):
     scores = evaluate("camera-printed", data=test_data / "datasets/mnist", limit=1000).summary()
-    assert scores["binned_target_pcc"] >= 0.85
-    assert scores["binned_other_pcc"] <= 0.28
+    # The first 1,000 digits stand in for the 10,000 of docs/cameras.md, to within their scatter.
+    assert scores["binned_target_pcc"] == pytest.approx(0.853, abs=0.015)
+    assert scores["binned_other_pcc"] == pytest.approx(0.240, abs=0.015)
 
 
 @pytest.mark.parametrize(
