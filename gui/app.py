@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from .window import MainWindow
 
 # A repaint takes the GIL hundreds of times, and waits this long for each if a thread is busy.
-SWITCH_INTERVAL_S = 1e-4
+SWITCH_INTERVAL_S = 1e-5
 COLLECT_EVERY_S = 0.2
 
 

@@ -12,7 +12,7 @@ from ..storage.spectral_readout import SpectralReadout
 from ..workflows.watching import BatchSnapshot
 from . import style
 from .plots import Plot
-from .widgets import STRETCH, Picture, Score, Table, column, label, row
+from .widgets import STRETCH, Picture, Score, Table, column, label, row, title_row
 
 
 class Confusion(Plot):
@@ -89,8 +89,7 @@ class BatchView(QWidget):
         matrices = QTabWidget(documentMode=True)
         matrices.addTab(self.against_truth, "Against the labels")
         matrices.addTab(self.against_model, "Against the model")
-        names = column(self.title, self.subtitle, gap=2)
-        top = row(names, self.agreement, self.accuracy, grow=names, gap=18)
+        top = title_row(self.title, self.subtitle, self.agreement, self.accuracy)
         body = row(self.table, column(self.next, self.rebuilt, STRETCH), matrices, gap=14)
         body.setStretch(0, 8)
         body.setStretch(2, 7)

@@ -19,7 +19,18 @@ from .desk import Desk
 from .exporting import Exporter
 from .map_plot import MapRow, cells_rect, residual_reach
 from .plots import Plot
-from .widgets import STRETCH, CommandLine, Score, Table, button, column, label, panel, row
+from .widgets import (
+    STRETCH,
+    CommandLine,
+    Score,
+    Table,
+    button,
+    column,
+    label,
+    panel,
+    row,
+    title_row,
+)
 from .worker import Worker, sentence
 
 
@@ -29,7 +40,7 @@ class DiagnosisPage(QWidget):
         self._worker, self._exporter = Worker(self, "fit"), Exporter(self, desk)
         self._entries: Sequence[Entry] = ()
         self.found: Fit | None = None
-        self.title, self.verdict = label("", "heading", wrap=True), label(wrap=True)
+        self.title, self.verdict = label("No diagnosis yet", "heading", wrap=True), label(wrap=True)
         self.before, self.after = Score("PCC before"), Score("PCC after")
         self.held_out = Score("held out of the fit")
         self.bar = QProgressBar(textVisible=False)
@@ -38,7 +49,7 @@ class DiagnosisPage(QWidget):
         self.parameters.set_widths(19, 18)
         self.save = button("As-built design…", self._save_design)
         self.report = button("Report…", self._save_report)
-        self.run = QComboBox()
+        self.run = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.run.currentIndexChanged.connect(self._draw_maps)
         self.maps = MapRow("Measured", "Residual before", "Residual after", residuals=2)
         self.spectra = Plot("Measurement against model", "modelled power", "measured power")
@@ -55,10 +66,12 @@ class DiagnosisPage(QWidget):
         side = panel(findings)
         side.setFixedWidth(52 * self.fontMetrics().horizontalAdvance("0"))
         self._results = panel(row(side, self.plots, grow=self.plots, gap=14))
-        names = column(self.title, self.verdict, gap=2)
-        top = row(names, self.before, self.after, self.held_out, grow=names, gap=18)
+        top = title_row(self.title, self.verdict, self.before, self.after, self.held_out)
         parts = (top, self.bar, self._results, STRETCH, self.command)
-        self.setLayout(column(*parts, grow=self._results, margin=12))
+        self.setLayout(layout := column(*parts, margin=12))
+        layout.setStretchFactor(self._results, 1000)
+        self.bar.hide()
+        self._show(None, "Select scans or a batch under Past runs, and press Diagnose.")
 
     def diagnose(self, entries: Sequence[Entry]) -> None:
         """Fit these runs, in place of any fit that is under way."""

@@ -54,7 +54,7 @@ class PastPage(QSplitter):
         self.addWidget(self._build_list())
         self.addWidget(self._build_viewer())
         self.setStretchFactor(1, 1)
-        self.setSizes([440, 900])
+        self.setSizes([480, 900])
         self._typing = QTimer(self, singleShot=True, interval=TYPING_PAUSE_MS)
         self._typing.timeout.connect(self.refresh)
         self.folder.changed.connect(self._typing.start)

@@ -13,7 +13,7 @@ from ..signals.rasters import Map
 from . import style
 from .map_plot import MapRow, cells_rect, residual_reach
 from .plots import Overlays, Plot, describe
-from .widgets import STRETCH, Picture, Score, column, label, row
+from .widgets import STRETCH, Picture, Score, column, label, title_row
 
 FLOOR_DB, RESIDUAL_DB = -40.0, 10.0
 USUAL_REACH = 0.2
@@ -42,7 +42,7 @@ class RasterView(QWidget):
         self._drawing.timeout.connect(self._draw_next)
         self.title = label("No scan yet", "heading", wrap=True)
         self.subtitle = label("Its maps fill in here as it runs.", "muted", wrap=True)
-        self.picture = Picture(44)
+        self.picture = Picture(3 * self.fontMetrics().height())
         self.pcc, self.point_pcc = Score("PCC with the model"), Score("point by point")
         self.scale = QComboBox()
         self.scale.addItems(["Linear", "dB"])
@@ -56,14 +56,16 @@ class RasterView(QWidget):
         self.cut = Plot("Along a row", "x (mm)", "")
         self._measured_cut = self.cut.curve(style.MEASURED, "measured", width=2)
         self._model_cut = self.cut.curve(style.MODEL, "model", width=2)
+        self.cut.setRange(xRange=(-18, 18), yRange=(0, 1))
         self.overlays = Overlays(self.cut, width=2)
         self._hint = "The wheel zooms, and a double click shows all."
         if selects:
             self._hint = f"Drag over a map to scan that region finer. {self._hint}"
         self.readout = label(self._hint, "muted", wrap=True)
-        names = column(self.title, self.subtitle, gap=2)
-        top = row(self.picture, names, self.pcc, self.point_pcc, self.scale, grow=names, gap=16)
-        self.cut.setMinimumHeight(7 * self.fontMetrics().height())
+        top = title_row(
+            self.title, self.subtitle, self.pcc, self.point_pcc, self.scale, before=self.picture
+        )
+        self.cut.setMinimumHeight(10 * self.fontMetrics().height())
         plots = column(self.maps, self.cut, STRETCH, gap=2)
         for index, weight in enumerate((10_000, 100)):
             plots.setStretch(index, weight)
@@ -73,7 +75,7 @@ class RasterView(QWidget):
     def resizeEvent(self, event: Any) -> None:  # noqa: N802
         # Square maps come first. The cut gets what is left, and goes where that is too little.
         spare = self.height() - self.maps.square_height(self.width())
-        self.cut.setVisible(spare > 11 * self.fontMetrics().height() or bool(self._others))
+        self.cut.setVisible(spare > 15 * self.fontMetrics().height() or bool(self._others))
 
     def leaveEvent(self, event: Any) -> None:  # noqa: N802
         self._cut_y_mm = None

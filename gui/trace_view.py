@@ -14,7 +14,7 @@ from ..analysis.trace_spectra import AveragedTrace
 from ..signals.spectra import Window
 from . import style
 from .plots import DASHED, DOTTED, Overlays, Plot, describe
-from .widgets import STRETCH, Picture, Score, button, column, label, panel, row
+from .widgets import STRETCH, Picture, Score, button, column, label, panel, row, title_row
 
 EDGE_SHARE = 0.05
 FEWEST_GATED_SAMPLES = 16
@@ -42,9 +42,8 @@ class TraceView(QWidget):
         self._build_classes()
         self.time.setRange(xRange=(0, 400), yRange=(-1, 1))
         self.spectrum.setRange(xRange=(0, 5), yRange=(-100, 0))
-        names = column(self.title, self.subtitle, gap=2)
         scores = (self.measured_class, self.model_class, self.feedback_class, self.margin)
-        top = row(names, *scores, self.dynamic_range, grow=names, gap=18)
+        top = title_row(self.title, self.subtitle, *scores, self.dynamic_range)
         pictures = column(STRETCH, self.picture, self.rebuilt, STRETCH, gap=4)
         self.classes = panel(row(self.band, self.bars, pictures))
         self.classes.hide()

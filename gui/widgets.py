@@ -88,6 +88,16 @@ def panel(layout: QLayout, role: str = "") -> QWidget:
     return widget
 
 
+def title_row(
+    title: QLabel, subtitle: QLabel, *scores: QWidget, before: QWidget | None = None
+) -> QHBoxLayout:
+    """The top of a view. Its height stays as scores come and go, or every plot would be redrawn."""
+    names = column(STRETCH, title, subtitle, STRETCH, gap=2)
+    layout = row(*filter(None, [before]), names, *scores, grow=names, gap=18)
+    layout.addStrut(round(3.4 * subtitle.fontMetrics().height()))
+    return layout
+
+
 def duration(seconds: float) -> str:
     if math.isnan(seconds):
         return ""
@@ -166,10 +176,10 @@ class Table(QTreeWidget):
         self.setRootIsDecorated(False)
         self.setUniformRowHeights(True)
         self.header().setSectionsMovable(False)
-        self.header().setDefaultSectionSize(40)  # The last column takes what is left.
 
     def set_widths(self, *characters: int) -> None:
-        for index, count in enumerate(characters):
+        # The last column takes what is left, however little.
+        for index, count in enumerate((*characters, 3)):
             self.setColumnWidth(index, count * self.fontMetrics().horizontalAdvance("0"))
 
     def item(self, index: int) -> QTreeWidgetItem:

@@ -87,7 +87,6 @@ class MainWindow(QMainWindow):
         for name, page in pages.items():
             self.tabs.addTab(name)
             self.pages.addWidget(page)
-        self.tabs.setTabVisible(self.pages.indexOf(self.diagnosis), False)
         self.tabs.currentChanged.connect(self.pages.setCurrentIndex)
         self.tabs.currentChanged.connect(self._update)
         self.status, self.badge = label(), label("SIMULATED", "badge")
@@ -107,7 +106,6 @@ class MainWindow(QMainWindow):
         )
 
     def show_page(self, page: QWidget) -> None:
-        self.tabs.setTabVisible(self.pages.indexOf(page), True)
         self.tabs.setCurrentIndex(self.pages.indexOf(page))
 
     def _show_work(self, kind: str) -> None:
