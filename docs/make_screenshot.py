@@ -32,7 +32,7 @@ def queue_scan(window, specimen):
 
 application = QApplication([])
 with (
-    TemporaryDirectory(prefix="") as folder,
+    TemporaryDirectory() as folder,
     chdir(folder),
     lab_window(QSettings("settings.ini", QSettings.Format.IniFormat), folder=Path()) as window,
 ):
@@ -43,5 +43,5 @@ with (
     window.bench.open("sim", "raster")
     queue_scan(window, "mnist:1")
     queue_scan(window, "mnist:0")
-    wait(lambda: view.drawn and view.snapshot.raster.run.done.mean() > 0.73)
+    wait(lambda: view.drawn and view.snapshot.raster.run.done.mean() > 0.85)
     window.grab().save(str(PICTURE))
