@@ -3,7 +3,7 @@
 It trains the six designs into FOLDER, unless they are there, and prints the classification
 network's accuracy on the test digits, as a mean over random benches.
 
-    python benchmarks/spectral_vaccination.py MNIST FOLDER
+    python benchmarks/spectral_vaccination.py MNIST FOLDER [STEPS]
 """
 
 import sys
@@ -20,17 +20,18 @@ RANGES_MM = (0.25, 0.5)
 MOVED = {"layer 2": [2], "all": [1, 2, 3]}
 
 
-def main(data: str, folder: str) -> None:
+def main(data: str, folder: str, steps: str = "200") -> None:
     test_set = load_dataset("mnist", "test", data)
     cases = [f"{name} ±{range_mm}" for name in MOVED for range_mm in RANGES_MM]
     print("detector", "trained for", "aligned", *cases, "CPU", sep=" | ")
     for detector_mm, modes in MODES.items():
-        for lateral_mm in (0.0, 0.5):
+        for lateral_mm in (0.0, 0.25):
             path = Path(folder, f"detector-{detector_mm}-lateral-{lateral_mm}.h5")
             settings = [
                 f"readout.detector_mm={detector_mm}",
                 f"vaccination.lateral_mm={lateral_mm}",
                 f"stages.1.modes={modes}",
+                f"stages.1.steps={steps}",
             ]
             if not path.exists():
                 train("spectral-vaccinated", path, data=data, settings=settings)
