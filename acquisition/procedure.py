@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, Generic, TypeVar
 
-from pymeasure.experiment import Procedure
+from pymeasure.experiment import Parameter, Procedure
 
 from ..instruments.errors import InstrumentError, TransientError
 from ..instruments.roles import Axis
@@ -57,7 +57,7 @@ class BenchProcedure(Procedure, Generic[BenchType]):
     def checked(cls, name: str, value: Any) -> Any:
         """``value`` as the parameter's type, or a ``ValueError`` that gives the range."""
         parameter = getattr(cls, name, None)
-        if not hasattr(parameter, "convert"):
+        if not isinstance(parameter, Parameter):
             raise ValueError(f"{cls.__name__} has no parameter {name}.")
         try:
             converted = parameter.convert(value)

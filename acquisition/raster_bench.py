@@ -10,9 +10,9 @@ from .bench import Bench, BenchFile, BenchSettings
 
 
 class RfChain(Options):
-    frequency_thz: float = Field(0.4, gt=0, le=10)
-    multiplier: int = Field(36, ge=1)
-    intermediate_ghz: float = Field(1.0, gt=0)
+    frequency_thz: float = Field(default=0.4, gt=0, le=10)
+    multiplier: int = Field(default=36, ge=1)
+    intermediate_ghz: float = Field(default=1.0, gt=0)
 
     @property
     def source_hz(self) -> float:
@@ -29,9 +29,9 @@ class Detector(Options):
     origin_y_mm: float = 50.0
     mirror_x: bool = False
     mirror_y: bool = False
-    aperture_mm: float = Field(1.0, ge=0, le=50)
+    aperture_mm: float = Field(default=1.0, ge=0, le=50)
     response: Literal["logarithmic", "linear"] = "logarithmic"
-    attenuation_db: float = Field(0.0, ge=0)
+    attenuation_db: float = Field(default=0.0, ge=0)
 
     def to_stage(self, x_mm: float, y_mm: float) -> tuple[float, float]:
         """Stage positions for a point given from the beam's axis, in the design's directions."""

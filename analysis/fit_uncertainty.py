@@ -54,7 +54,8 @@ def estimate(
     """
     layout = problem.evidence.layout
     precision = prior_precision(problem, linear.residuals, len(errors))
-    inverse = np.linalg.inv(linear.jacobian.T @ linear.jacobian + np.diag(precision))
+    curvature = linear.jacobian.T @ linear.jacobian + np.diag(precision)
+    inverse = np.asarray(np.linalg.inv(curvature), dtype=float)
     covariance = _covariance(problem, errors, linear, inverse)
     from_prior = inverse.diagonal() * precision
     pulled = inverse * precision * layout.priors

@@ -106,7 +106,7 @@ def _draw_drift(axes: Axes, measured: MeasuredMap) -> None:
         axes.set_axis_off()
         return
     axes.plot(drift.time_s / 60, 100 * (drift.gain - 1), "o-", color="#1f5fa8", markersize=4)
-    axes.set(title="Drift, corrected", xlabel="time (min)", ylabel="gain (%)", box_aspect=1)
+    axes.set(title="Drift, corrected", xlabel="time (min)", ylabel="gain (%)")
     axes.grid(alpha=0.3)
 
 

@@ -26,7 +26,7 @@ def add_details(page: Page, run: Run) -> None:
         *((name, _listed(dict(settings))) for name, settings in header.instruments.items()),
     ]
     if calibration := header.subject.calibration:
-        rows.append(("calibration", _listed({"taken": calibration.taken} | calibration.summary())))
+        rows.append(("calibration", _listed({"taken": calibration.taken, **calibration.summary()})))
     page.table(("", ""), rows, folded_as="Plan, instruments and calibration")
     events = [
         (f"{event.time_s:.1f}", event.point if event.point >= 0 else "", event.kind, event.text)

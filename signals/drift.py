@@ -37,4 +37,4 @@ def gain_at_visits(
     )
     wanted = np.concatenate([trust * np.log(power), np.zeros(visits - 1)])
     solution = spsolve((system.T @ system).tocsc(), system.T @ wanted)
-    return np.exp(np.concatenate([[0.0], solution[places:]]))
+    return np.asarray(np.exp(np.concatenate([[0.0], solution[places:]])))
