@@ -26,6 +26,12 @@ _WORDS = {
     "layer#.flip": ("x", "y"),
     "layer#.turn": ("0", "90", "180", "270"),
 }
+_ONLY_FOR = {
+    "mirror": "raster",
+    "lock_in": "raster",
+    "slab": "time_domain",
+    "delay_line": "time_domain",
+}
 _KNOWN = ", ".join(["seed", "order", "fault", *_NUMBERS, *_WORDS]).replace("#", "N")
 
 
@@ -54,6 +60,12 @@ class Truth:
     def flaws(self) -> float:
         """A factor on every seeded flaw."""
         return float(self.values.get("flaws", 1.0))
+
+    def check_for(self, kind: str) -> None:
+        """Refuse an option that would do nothing on this kind of bench."""
+        for name in self.values:
+            if _ONLY_FOR.get(name.partition(".")[0], kind) != kind:
+                raise ValueError(f"--sim {name} has no meaning on the {kind} bench. Leave it out.")
 
 
 def parse_truth(options: Sequence[str]) -> Truth:

@@ -128,6 +128,7 @@ def _simulate(kind: str, options: Sequence[str]) -> Simulation:
     from ..sim_backends.truth import parse_truth
 
     truth = parse_truth(options)
+    truth.check_for(kind)
     clock = VirtualClock(truth.speed)
     if kind == "raster":
         from ..sim_backends.raster_optics import RasterSimulation

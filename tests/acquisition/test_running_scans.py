@@ -166,6 +166,7 @@ def test_a_scan_runs_in_pymeasures_own_worker(station, tmp_path):
         (["--design", "camera-nope"], "no design camera-nope"),
         (["--object", "nope.png"], "no object"),
         (["--sim", "layer2.dz=1"], "no such option"),
+        (["--sim", "slab.n=2"], "no meaning on the raster bench"),
         (["--calibration", "nope.h5"], "no calibration file"),
     ],
 )
