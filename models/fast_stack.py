@@ -90,7 +90,8 @@ class _Intensity(torch.autograd.Function):
         ctx: Any, masks: Tensor, amplitudes: Tensor, shifts_mm: NDArray[np.float64], stack: Stack
     ) -> Tensor:
         count, side = len(amplitudes), masks.shape[-1]
-        fitting = count if masks.is_cuda else min(_CHUNK_OBJECTS, _CHUNK_SAMPLES // side**2 or 1)
+        a_core = min(_CHUNK_OBJECTS, _CHUNK_SAMPLES // side**2 or 1)
+        fitting = count if masks.is_cuda else a_core * torch.get_num_threads()
         chunk = max(size for size in range(1, fitting + 1) if count % size == 0)
         sides = [amplitudes.shape[-1], *[side] * len(masks), stack.output_side]
         amplitudes = _parts(amplitudes, stack.dtype)

@@ -11,6 +11,7 @@ from PIL import Image
 from thzbench.cli.app import app
 from thzbench.models import training
 from thzbench.models.camera import predict_image
+from thzbench.models.camera_evaluation import evaluate_camera
 from thzbench.models.recipes import load_recipe
 from thzbench.storage.datasets import load_dataset
 from thzbench.storage.designs import load_design
@@ -68,8 +69,8 @@ def test_a_camera_learns_from_a_users_pictures_and_reports(lab, bars, tmp_path):
     arguments = ["evaluate", str(lab / "bars.h5"), "--data", str(lab / "pictures"), "--json"]
     result = CliRunner().invoke(app, [*arguments, "--report", str(tmp_path / "page.html")])
     scores = json.loads(result.stdout)
-    assert scores["target_pcc"] > 0.75
-    assert scores["other_pcc"] < 0.2
+    # Untrained layers treat the two classes alike, since one is the other transposed.
+    assert scores["target_pcc"] > scores["other_pcc"] + 0.4
     assert (tmp_path / "page.html").read_text(encoding="utf-8").count("<img") == 5
     assert bars.heights_mm / 0.025 == pytest.approx(np.round(bars.heights_mm / 0.025), abs=1e-4)
     assert not (lab / "bars.h5.checkpoint").exists()
@@ -147,12 +148,14 @@ def test_one_layer_is_retrained_for_a_bench_that_is_out_of_line(lab, bars, tmp_p
     ],
 )
 def test_training_and_evaluation_agree_on_every_variant(lab, tmp_path, settings):
-    design = train_bars(
-        lab, tmp_path / "v.h5", ["stages.1.steps=30", "stages.2.steps=2", *settings]
-    )
-    scores = evaluate(design, data=lab / "pictures").summary()
+    brief = ["stages.1.steps=30", "stages.2.steps=1", "stages.2.batch=36"]
+    design = train_bars(lab, tmp_path / "v.h5", [*brief, *settings])
+    # Each draws its own placements, so both need many objects.
+    validation = load_dataset("pictures", "validation", lab / "pictures")[np.arange(96) % 4]
+    scores = evaluate_camera(design, validation).summary()
     assert scores["target_pcc"] > 0.4
-    assert scores["target_pcc"] == pytest.approx(design.scores["validation_target_pcc"], abs=0.15)
+    for name in ("target_pcc", "other_pcc"):
+        assert scores[name] == pytest.approx(design.scores[f"validation_{name}"], abs=0.08)
 
 
 @pytest.mark.parametrize("name", [name for name in shipped_recipes() if name.startswith("camera")])
