@@ -11,7 +11,7 @@ TINY = 1e-20  # Keeps an opaque object from dividing zero by zero.
 
 def class_scores(powers: Tensor, readout: SpectralReadout) -> Tensor:
     """``SpectralReadout.class_scores`` with gradients, and powers scaled to a highest of 1."""
-    groups = powers.unflatten(-1, (readout.classes, -1))
+    groups = powers.reshape(*powers.shape[:-1], readout.classes, -1)
     if readout.encoding == "differential":
         return (groups[..., 0] - groups[..., 1]) / (groups.sum(-1) + TINY)
     scores = groups.mean(-1)
@@ -26,7 +26,7 @@ def inference_loss(
 
 def true_class_power(powers: Tensor, labels: Tensor, readout: SpectralReadout) -> Tensor:
     """The power at each object's own wavelength: the + of a pair, or the mean of a band."""
-    own = powers.unflatten(-1, (readout.classes, -1))[torch.arange(len(labels)), labels]
+    own = powers.reshape(len(labels), readout.classes, -1)[torch.arange(len(labels)), labels]
     return own[:, 0] if readout.encoding == "differential" else own.mean(-1)
 
 

@@ -20,7 +20,7 @@ def send_back(
         paths: For each wavelength, the gaps from the object on.
         masks: For each layer, ``[y, wavelength, part, 1, x]``. Only these have gradients.
     """
-    fields: Tensor = _SendBack.apply(sources, paths, *masks)
+    fields: Tensor = _SendBack.apply(sources, paths, *masks)  # type: ignore[no-untyped-call]
     return fields
 
 

@@ -77,8 +77,11 @@ class SpectralResponse:
         return self._built[0].open_area_mm2(features)
 
     @cached_property
-    @torch.autocast("cpu", enabled=False)  # A training step may be the first to ask.
     def _built(self) -> tuple[Optics, Tensor, Tensor]:
+        with torch.autocast("cpu", enabled=False):  # A training step may be the first to ask.
+            return self._build()
+
+    def _build(self) -> tuple[Optics, Tensor, Tensor]:
         """Any one frequency's optics, and the matrices of the power modes and of the field."""
         design, assembly = self._design, self._assembly
         errors_mm = assembly.gap_errors_mm or (0.0,) * len(design.gaps_mm)
@@ -134,7 +137,7 @@ def predict_spectrum(
 
 
 def class_frequencies_thz(design: Design) -> NDArray[np.float64]:
-    return LIGHT_MM_PER_PS / np.array(spectral_readout(design).wavelengths_mm)
+    return np.array([LIGHT_MM_PER_PS / each for each in spectral_readout(design).wavelengths_mm])
 
 
 def class_response(design: Design, sampling: int = 2) -> SpectralResponse:

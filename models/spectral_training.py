@@ -229,7 +229,7 @@ class LayerTask:
         The ring has far more modes than the detector, and a step needs only a fair estimate.
         """
         phases = step.random.uniform(0, 2 * math.pi, (1, samples, samples))
-        probe = torch.from_numpy(np.exp(1j * phases)).cfloat()
+        probe = torch.tensor(np.exp(1j * phases), dtype=torch.complex64)
         inside = slice(samples // 4, -(samples // 4))
         probe[:, inside, inside] = 0
         # In the detector's units, power is a mean over the active area.
