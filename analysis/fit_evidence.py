@@ -170,7 +170,7 @@ class RasterEvidence(Evidence):
 class SpectralEvidence(Evidence):
     """The powers at the class wavelengths. They are referenced, so all runs share one gain."""
 
-    good_pcc = 0.995
+    good_pcc = 0.985
     explained_pcc = 0.97
     floor = 0.003
     samplings = (2, 2, 3)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.interpolate import CubicSpline
+from scipy.ndimage import gaussian_filter1d
 
 from ..storage.designs import Design
 from ..storage.objects import Specimen
@@ -19,6 +20,7 @@ SAMPLING = 4
 BAND_THZ = (0.15, 0.35)
 _TAPER_THZ = 0.04
 _SPACING_THZ = 0.004
+_PHASE_BLUR_NODES = 3
 _SLAB = {"n": 1.53, "kappa": 0.005, "thickness_mm": 1.0}
 
 
@@ -47,14 +49,17 @@ def design_transfer(design: Design, specimen: Specimen, truth: Truth) -> Transfe
     power, field = response.predict(picture if design.heights_mm.any() else None)
     # Without its mean delay, the field turns slowly enough to be interpolated.
     delay_ps = np.angle(np.vdot(field[:-1], field[1:])) / (2 * np.pi * _SPACING_THZ)
-    slow_field = CubicSpline(nodes_thz, field * np.exp(-2j * np.pi * nodes_thz * delay_ps))
+    slow_phase = np.unwrap(np.angle(field * np.exp(-2j * np.pi * nodes_thz * delay_ps)))
+    # The summed field passes through zeros where the power does not. Its phase jumps there, and
+    # at full amplitude a jump would ring for longer than any window.
+    smooth_phase = CubicSpline(nodes_thz, gaussian_filter1d(slow_phase, _PHASE_BLUR_NODES))
     smooth_power = CubicSpline(nodes_thz, power)
 
     def transfer(frequency_thz: Floats) -> Complexes:
         inside_thz = np.clip(frequency_thz, nodes_thz[0], nodes_thz[-1])
         edge = np.minimum(inside_thz - nodes_thz[0], nodes_thz[-1] - inside_thz) / _TAPER_THZ
         amplitude = np.sqrt(np.maximum(smooth_power(inside_thz), 0))
-        phase = np.angle(slow_field(inside_thz)) + 2 * np.pi * inside_thz * delay_ps
+        phase = smooth_phase(inside_thz) + 2 * np.pi * inside_thz * delay_ps
         return np.asarray(
             amplitude * np.sin(np.pi / 2 * np.minimum(edge, 1)) ** 2 * np.exp(1j * phase)
         )

@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from ..acquisition.prompts import always_yes
 from ..acquisition.runner import Runner
 from ..analysis.batch_comparison import BatchComparison
@@ -11,10 +9,9 @@ from ..analysis.batch_report import add_batch_comparison
 from ..analysis.page import Page
 from ..analysis.raster_comparison import RasterComparison
 from ..analysis.raster_report import add_raster_comparison
-from ..storage.objects import shipped_digits
-from ..storage.tables import write_table
 from .batching import batch
 from .comparing import compare
+from .orders import write_example_list
 from .scanning import scan
 from .station import connect
 
@@ -60,8 +57,7 @@ def demo(output: str | Path = "demo", *, runner: Runner | None = None) -> Path:
         "own wavelength, and the strongest names the class. The tray holds the first test digit "
         "of each class."
     )
-    _, first_of_each = np.unique(shipped_digits()[1], return_index=True)
-    write_table(runs / "tray.csv", ["object"], [[f"mnist:{index}"] for index in first_of_each])
+    write_example_list(runs / "tray.csv")
     batch(runs / "tray.csv", "sim", runs / "tray", design=CLASSIFIER, runner=runner)
     tray = compare(runs / "tray", progress=runner.progress).result
     assert isinstance(tray, BatchComparison)

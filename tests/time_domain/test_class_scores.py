@@ -78,7 +78,7 @@ def test_either_kind_of_reference_gives_the_modelled_powers(station, short, smal
     for reference, kind in ((holder, "empty holder"), (None, "open beam")):
         comparison = compare_trace(run, design=small_design, reference=reference)
         assert comparison.summary()["reference"] == kind
-        assert comparison.scores.powers == pytest.approx(modelled, abs=0.08 * modelled.max())
+        assert comparison.scores.powers == pytest.approx(modelled, abs=0.02 * modelled.max())
     page = Page("report")
     add_trace_comparison(page, comparison)
     add_trace(page, run)
