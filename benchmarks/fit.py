@@ -2,7 +2,7 @@
 
 python benchmarks/fit.py misalignment [--benches 20]   offsets to 0.8 mm, gap errors to 1 mm
 python benchmarks/fit.py mistakes                      each gross mistake, and a flawless bench
-python benchmarks/fit.py retraining --data DIR         what a new last layer wins back
+python benchmarks/fit.py retraining --first-seed 2     what a new last layer wins back
 python benchmarks/fit.py spectra [--benches 5]         a tray of 50 digits on the other bench
 """
 
@@ -22,6 +22,7 @@ from thzbench.storage.tables import write_table
 TWOS = [f"mnist:{index}" for index in np.flatnonzero(shipped_digits()[1] == 2)]
 LATERAL = [f"layer{layer}.d{axis}_mm" for layer in (1, 2, 3) for axis in "xy"]
 GAPS = [f"gap{gap}.dz_mm" for gap in (1, 2, 3, 4)]
+RETRAINING = "stages=[{steps=400, learning_rate=0.15, erasure=0.3, sampling=2}]"
 MISTAKES = {
     "mirror=x": "x axis is mirrored",
     "mirror=y": "y axis is mirrored",
@@ -37,11 +38,11 @@ def quiet():
     return workflows.Runner(tell=lambda _: None)
 
 
-def scans(folder, design, sim, objects):
+def scans(folder, design, sim, objects, fly=True):
     with workflows.connect("sim", sim=sim) as station:
         paths = [folder / f"{len(list(folder.iterdir()))}-{at}.h5" for at in range(len(objects))]
         for path, name in zip(paths, objects, strict=True):
-            workflows.scan(station, path, design=design, object=name, runner=quiet())
+            workflows.scan(station, path, design=design, object=name, fly=fly, runner=quiet())
     return paths
 
 
@@ -89,7 +90,9 @@ def recover(seeds, limits_mm, measure):
 
 def misalignment(folder, options):
     seeds = range(options.first_seed, options.first_seed + (options.benches or 20))
-    return recover(seeds, (0.8, 1.0), lambda _, sim: scans(folder, options.design, sim, TWOS[:4]))
+    return recover(
+        seeds, (0.8, 1.0), lambda _, sim: scans(folder, options.design, sim, TWOS[:4], fly=False)
+    )
 
 
 def spectra(folder, options):
@@ -140,7 +143,14 @@ def retraining(folder, options):
     built, retrained = folder / "as-built.h5", folder / "retrained.h5"
     workflows.fit(scans(folder, options.design, sim, TWOS[:4]), built)
     started_s = time.process_time()
-    workflows.train(options.design.name, retrained, start=built, only=["layer3"], data=options.data)
+    workflows.train(
+        options.design.name,
+        retrained,
+        start=built,
+        only=["layer3"],
+        data=options.data,
+        settings=[RETRAINING],
+    )
     cpu_s = time.process_time() - started_s
     flawless = mean_object_pcc(options.design, ["flaws=0"])
     misaligned, mended = (mean_object_pcc(design, sim) for design in (options.design, retrained))
