@@ -58,7 +58,8 @@ class PastPage(QSplitter):
         self._typing = QTimer(self, singleShot=True, interval=TYPING_PAUSE_MS)
         self._typing.timeout.connect(self.refresh)
         self.folder.changed.connect(self._typing.start)
-        desk.ended.connect(lambda _: self.refresh())
+        # A moment later, so that its thread does not fight the repaint that ends a job.
+        desk.ended.connect(lambda _: QTimer.singleShot(500, self, self.refresh))
         self._select()
 
     def _build_list(self) -> QWidget:
