@@ -10,7 +10,7 @@ import numpy as np
 from ..storage.batches import Batch
 from ..storage.calibrations import Calibration
 from ..storage.camera_readout import CameraReadout
-from ..storage.designs import Design
+from ..storage.designs import Design, class_names
 from ..storage.objects import Specimen
 from ..storage.raster_runs import read_raster
 from .raster_comparison import RasterComparison, compare_map
@@ -24,13 +24,19 @@ IMAGED_PCC = 0.55
 
 @dataclass(frozen=True, eq=False)
 class Verdict:
-    """One object's class by its label, by the measurement and by the model, where each is known."""
+    """One object's class by its label, the measurement, the model and the back ends, if known."""
 
     specimen: Specimen
     true_class: int | None
     measured_class: int | None
     model_class: int | None
     comparison: RasterComparison | TraceComparison
+    feedback_class: int | None = None
+    network_class: int | None = None
+
+
+def verdict_names(design: Design) -> tuple[str, ...]:
+    return CAMERA_CLASSES if isinstance(design.readout, CameraReadout) else class_names(design)
 
 
 def judge(
@@ -39,7 +45,8 @@ def judge(
     """Compare one finished run of a batch."""
     if not isinstance(design.readout, CameraReadout):
         trace = compare_trace(path, design=design, specimen=specimen)
-        return Verdict(specimen, specimen.label, trace.measured_class, trace.model_class, trace)
+        optical = (specimen.label, trace.measured_class, trace.model_class)
+        return Verdict(specimen, *optical, trace, trace.feedback_class, trace.network_class)
     raster = compare_map(measured_map(read_raster(path), calibration), design, specimen)
     scores = raster.summary()
     measured, model = (
@@ -59,7 +66,7 @@ class BatchComparison:
     verdicts: dict[int, Verdict]
 
     def pairs(self, first: str, second: str) -> list[tuple[int, int]]:
-        """Two of ``true``, ``measured`` and ``model``, for the objects that have both."""
+        """Two of a ``Verdict``'s classes, such as ``true``, for the objects that have both."""
         pairs = [
             (getattr(verdict, f"{first}_class"), getattr(verdict, f"{second}_class"))
             for verdict in self.verdicts.values()
@@ -75,6 +82,8 @@ class BatchComparison:
             "agreement": self._matching("model", "measured"),
             "accuracy": self._matching("true", "measured"),
             "model_accuracy": self._matching("true", "model"),
+            "feedback_accuracy": self._matching("true", "feedback"),
+            "network_accuracy": self._matching("true", "network"),
             "objects_compared": len(self.verdicts),
             "objects_planned": len(self.batch.specimens),
             "simulated": self.batch.simulation is not None,

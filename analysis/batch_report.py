@@ -1,10 +1,10 @@
-"""The report's section on a batch: both confusion matrices, and a line for each object."""
+"""The report's section on a batch: confusion matrices, and a line for each object."""
 
 from matplotlib.figure import Figure
 
 from ..storage.camera_readout import CameraReadout
 from ..storage.runs import read_run
-from .batch_comparison import CAMERA_CLASSES, IMAGED_PCC, BatchComparison, Verdict
+from .batch_comparison import IMAGED_PCC, BatchComparison, Verdict, verdict_names
 from .confusion import draw_confusion
 from .page import Page
 from .raster_comparison import RasterComparison
@@ -28,6 +28,8 @@ def add_batch_comparison(
         "agreement": "agreement with the model",
         "accuracy": "measured accuracy",
         "model_accuracy": "the model's accuracy",
+        "feedback_accuracy": "after feedback",
+        "network_accuracy": "classification network",
     }
     page.scores(
         [
@@ -37,11 +39,9 @@ def add_batch_comparison(
         ]
         + [("objects measured", f"{summary['objects_compared']} of {summary['objects_planned']}")]
     )
+    names = verdict_names(comparison.design)
     if isinstance(readout, CameraReadout):
-        names: tuple[str, ...] = CAMERA_CLASSES
         page.paragraph(f"An object counts as imaged when the PCC with it is above {IMAGED_PCC}.")
-    else:
-        names = tuple(str(number) for number in range(readout.classes))
     page.figure(_confusion_figure(comparison, names), "confusion matrices")
     _add_table(page, comparison, names)
     # Disagreements first, since they are what the reader came to look into.
@@ -60,16 +60,16 @@ def _agrees(verdict: Verdict) -> bool:
 
 def _confusion_figure(comparison: BatchComparison, names: tuple[str, ...]) -> Figure:
     # Without labels, the model's class is all there is to hold the measurement to.
-    panels = [("true", "model"), ("true", "measured")] if comparison.pairs("true", "model") else []
-    panels.append(("model", "measured"))
-    figure = Figure(figsize=(3.8 * len(panels), 3.8), layout="constrained")
-    for axes, (rows, columns) in zip(
-        figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True
-    ):
+    labelled = [("true", by) for by in ("model", "measured", "feedback", "network")]
+    panels = [("model", "measured"), *(pair for pair in labelled if comparison.pairs(*pair))]
+    across = min(3, len(panels))
+    down = -(-len(panels) // across)
+    figure = Figure(figsize=(3.8 * across, 3.8 * down), layout="constrained")
+    for place, (rows, columns) in enumerate(panels, start=1):
+        axes = figure.add_subplot(down, across, place)
         pairs = [pair for pair in comparison.pairs(rows, columns) if max(pair) < len(names)]
         title = f"{columns.capitalize()} against {'label' if rows == 'true' else rows}"
-        draw_confusion(axes, [p[0] for p in pairs], [p[1] for p in pairs], len(names), title)
-        axes.set(xticklabels=names, yticklabels=names)
+        draw_confusion(axes, [p[0] for p in pairs], [p[1] for p in pairs], names, title)
         axes.set(ylabel=f"{rows} class", xlabel=f"{columns} class")
     return figure
 
@@ -80,23 +80,22 @@ def _add_table(page: Page, comparison: BatchComparison, names: tuple[str, ...]) 
 
     scores = {row: verdict.comparison.summary() for row, verdict in comparison.verdicts.items()}
     first = next(iter(scores.values()))
-    extras = [
-        key for key in ("pcc", "nmse", "object_pcc", "margin", "feedback_class") if key in first
-    ]
+    back_ends = [key for key in ("feedback_class", "network_class") if first.get(key) is not None]
+    extras = [key for key in ("pcc", "nmse", "object_pcc", "margin") if key in first]
+    camera = isinstance(comparison.design.readout, CameraReadout)
     lines = []
     for row, specimen in enumerate(comparison.batch.specimens):
-        line: list[object] = [
-            row + 1,
-            specimen.name,
-            "" if specimen.label is None else specimen.label,
-        ]
+        label = specimen.label if camera and specimen.label is not None else named(specimen.label)
+        line: list[object] = [row + 1, specimen.name, label]
         if verdict := comparison.verdicts.get(row):
             line += [named(verdict.model_class), named(verdict.measured_class)]
             line += ["yes" if _agrees(verdict) else "NO"]
-            values = (scores[row].get(key) for key in extras)
-            line += [f"{v:.3g}" if isinstance(v, float) else "" if v is None else v for v in values]
+            line += [named(scores[row][key]) for key in back_ends]
+            line += [
+                "" if scores[row][key] is None else f"{scores[row][key]:.3g}" for key in extras
+            ]
         else:
             line += ["", comparison.batch.status(row)]
         lines.append(line)
     header = ["row", "object", "label", "model", "measured", "agree"]
-    page.table(header + [key.replace("_", " ") for key in extras], lines)
+    page.table(header + [key.replace("_", " ") for key in back_ends + extras], lines)

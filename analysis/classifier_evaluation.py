@@ -106,7 +106,5 @@ def _add_confusion(page: Page, evaluation: ClassifierEvaluation) -> None:
     figure = Figure(figsize=(4.6 * columns, 4.4 * rows), layout="constrained")
     for place, (title, predicted, chosen) in enumerate(panels, start=1):
         axes = figure.add_subplot(rows, columns, place)
-        draw_confusion(axes, labels[chosen], predicted[chosen], len(names), title)
-        axes.set_xticklabels(names, parse_math=False)
-        axes.set_yticklabels(names, parse_math=False)
+        draw_confusion(axes, labels[chosen], predicted[chosen], names, title)
     page.figure(figure, "Confusion matrices")

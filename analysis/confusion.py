@@ -1,14 +1,17 @@
 """Confusion matrices."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 
 def draw_confusion(
-    axes: Axes, true: ArrayLike, predicted: ArrayLike, classes: int, title: str
+    axes: Axes, true: ArrayLike, predicted: ArrayLike, names: Sequence[str], title: str
 ) -> None:
     """Count each pair of classes, true in rows. Right answers are blue and wrong ones red."""
+    classes = len(names)
     counts = np.zeros((classes, classes), dtype=int)
     np.add.at(counts, (np.asarray(true, dtype=int), np.asarray(predicted, dtype=int)), 1)
     # The root keeps a few errors visible beside a thousand right answers.
@@ -24,6 +27,10 @@ def draw_confusion(
             fontsize=min(7.0, 100 / classes),
             color="white" if abs(shades[row, column]) > 0.65 else "black",
         )
-    axes.set(xticks=range(classes), yticks=range(classes), xlabel="Predicted", ylabel="True")
+    axes.set(xlabel="Predicted", ylabel="True")
+    # Words would run into each other along the bottom.
+    upright = max(map(len, names)) * classes <= 40
+    axes.set_xticks(range(classes), names, parse_math=False, rotation=0 if upright else 90)
+    axes.set_yticks(range(classes), names, parse_math=False)
     axes.set_title(title, parse_math=False)
     axes.tick_params(length=0, labelsize=min(9.0, 160 / classes))

@@ -9,7 +9,7 @@ from ..models.camera import camera_readout
 from ..signals.rasters import Map, best_gain, bin_by_area, pcc
 from ..signals.slab_model import LIGHT_MM_PER_PS
 from ..signals.spectra import Floats, Spectrum, Window, assess, spectrum, water_lines
-from ..storage.designs import Design
+from ..storage.designs import Design, class_names
 from ..storage.raster_runs import RasterRun
 from ..storage.spectral_readout import SpectralReadout
 from ..storage.trace_runs import TraceRun
@@ -114,6 +114,8 @@ class Classification:
     model_scores: Floats | None
     picture: Floats | None
     feedback_class: int | None
+    network_class: int | None
+    names: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,7 +173,9 @@ def _classify(trace: ReferencedTrace) -> Classification:
         comparison.model_powers(class_thz),
         comparison.model_scores,
         comparison.reconstruction,
-        comparison.summary()["feedback_class"],
+        comparison.feedback_class,
+        comparison.network_class,
+        class_names(trace.design),
     )
 
 

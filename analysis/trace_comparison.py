@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..signals.spectra import Floats
-from ..storage.designs import Design
+from ..storage.designs import Design, class_names
 from ..storage.objects import Specimen
 from .trace_scores import ClassScores, ReferencedTrace, normalised_scores, referenced_trace
 
@@ -56,6 +56,20 @@ class TraceComparison:
         return reconstruct(design, self.scores.powers) if has_decoder(design) else None
 
     @property
+    def feedback_class(self) -> int | None:
+        return int(self.decoded.feedback_class) if self.decoded else None
+
+    @cached_property
+    def network_class(self) -> int | None:
+        """What the design's classification network, if it has one, makes of the same powers."""
+        from ..models.decoder import classify_spectrum, has_decoder
+
+        design = self.trace.design
+        if not has_decoder(design, "classification"):
+            return None
+        return int(classify_spectrum(design, self.scores.powers))
+
+    @property
     def reconstruction(self) -> Floats | None:
         return np.asarray(self.decoded.picture, dtype=float) if self.decoded else None
 
@@ -64,10 +78,12 @@ class TraceComparison:
         return {
             "measured_class": self.measured_class,
             "model_class": self.model_class,
-            "feedback_class": int(self.decoded.feedback_class) if self.decoded else None,
+            "feedback_class": self.feedback_class,
+            "network_class": self.network_class,
             "margin": scores.margin,
             "margin_error": scores.margin_error,
             "decisive": scores.decisive,
+            "class_names": list(class_names(self.trace.design)),
             "scores": scores.values.tolist(),
             "score_errors": scores.errors.tolist(),
             "model_scores": None if self.model_scores is None else self.model_scores.tolist(),

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..signals.slab_model import LIGHT_MM_PER_PS
+from ..storage.designs import class_names
 from ..storage.trace_runs import read_trace_run
 from .page import Page
 from .trace_comparison import TraceComparison
@@ -50,7 +51,7 @@ def _draw_band(axes: Axes, comparison: TraceComparison) -> None:
     axes.plot(curve_mm, measured, color=_MEASURED, label="measured")
     axes.errorbar(class_mm, scores.powers, scores.power_errors, fmt="o", color=_MEASURED, ms=4)
     centres_mm = class_mm.reshape(trace.readout.classes, -1).mean(axis=1)
-    axes.secondary_xaxis("top").set_xticks(centres_mm, map(str, range(len(centres_mm))))
+    axes.secondary_xaxis("top").set_xticks(centres_mm, class_names(trace.design), parse_math=False)
     axes.set(xlabel="wavelength (mm)", ylabel="power / open beam", ylim=(0, None))
     axes.set_title("Power at each class's wavelength")
     axes.legend(frameon=False)
@@ -64,7 +65,8 @@ def _draw_scores(axes: Axes, comparison: TraceComparison) -> None:
     )
     if comparison.model_scores is not None:
         axes.bar(classes + 0.2, comparison.model_scores, 0.4, color=_MODEL, label="model")
-    axes.set(title="Class scores", xlabel="class", xticks=classes)
+    axes.set(title="Class scores", xlabel="class")
+    axes.set_xticks(classes, class_names(comparison.trace.design), parse_math=False)
     axes.legend(frameon=False)
 
 
@@ -102,9 +104,11 @@ def add_trace_comparison(page: Page, comparison: TraceComparison) -> None:
         "measured_class": "measured class",
         "model_class": "the model's class",
         "feedback_class": "class after feedback",
+        "network_class": "the network's class",
     }
+    names = summary["class_names"]
     cards = [
-        (label, str(summary[key])) for key, label in labels.items() if summary[key] is not None
+        (label, names[summary[key]]) for key, label in labels.items() if summary[key] is not None
     ]
     error = f" ± {scores.margin_error:.1g}" if np.isfinite(scores.margin_error) else ""
     page.scores([*cards, ("margin over the runner-up", f"{scores.margin:.3g}{error}")])

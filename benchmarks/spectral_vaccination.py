@@ -1,9 +1,9 @@
 """``spectral-vaccinated`` against its unvaccinated twin, for each detector size (Li, Fig. S15).
 
-It trains the six designs into FOLDER, unless they are there, and prints the classification
-network's accuracy on the test digits, as a mean over random benches.
+It trains the nine designs into FOLDER, unless they are there, and prints the classification
+network's accuracy on the test digits, as a mean over the same random benches.
 
-    python benchmarks/spectral_vaccination.py MNIST FOLDER [STEPS]
+    python benchmarks/spectral_vaccination.py MNIST FOLDER
 """
 
 import sys
@@ -16,34 +16,41 @@ from thzbench.workflows import train
 
 # A wider detector has more modes to send back.
 MODES = {2: 5, 4: 10, 8: 24}
+VACCINATIONS = {
+    "none": ["vaccination.lateral_mm=0"],
+    "layer2": ["vaccination.layers=[2]"],
+    "all": [],
+}
 RANGES_MM = (0.25, 0.5)
 MOVED = {"layer 2": [2], "all": [1, 2, 3]}
+BENCHES = 24
 
 
-def main(data: str, folder: str, steps: str = "200") -> None:
+def main(data: str, folder: str) -> None:
+    Path(folder).mkdir(exist_ok=True)
     test_set = load_dataset("mnist", "test", data)
     cases = [f"{name} ±{range_mm}" for name in MOVED for range_mm in RANGES_MM]
-    print("detector", "trained for", "aligned", *cases, "CPU", sep=" | ")
+    print("detector", "vaccinated", "aligned", *cases, "CPU", sep=" | ")
     for detector_mm, modes in MODES.items():
-        for lateral_mm in (0.0, 0.25):
-            path = Path(folder, f"detector-{detector_mm}-lateral-{lateral_mm}.h5")
-            settings = [
-                f"readout.detector_mm={detector_mm}",
-                f"vaccination.lateral_mm={lateral_mm}",
-                f"stages.1.modes={modes}",
-                f"stages.1.steps={steps}",
-            ]
+        for name, vaccination in VACCINATIONS.items():
+            path = Path(folder, f"detector-{detector_mm}-{name}.h5")
+            settings = [f"readout.detector_mm={detector_mm}", f"stages.1.modes={modes}"]
             if not path.exists():
-                train("spectral-vaccinated", path, data=data, settings=settings)
+                train("spectral-vaccinated", path, data=data, settings=settings + vaccination)
             design = load_design(path)
             evaluation = evaluate_classifier(design, test_set)
-            scores = [evaluation.summary()["network_accuracy"]]
+            cells = [f"{100 * evaluation.summary()['network_accuracy']:.1f}"]
             for layers in MOVED.values():
-                tables = misaligned_accuracy(design, evaluation, RANGES_MM, layers=layers)
-                scores += tables["network_accuracy"].mean(1).tolist()
-            cells = [f"{100 * score:.1f}" for score in scores]
+                percents = (
+                    100
+                    * misaligned_accuracy(
+                        design, evaluation, RANGES_MM, layers=layers, benches=BENCHES
+                    )["network_accuracy"]
+                )
+                errors = percents.std(1, ddof=1) / BENCHES**0.5
+                cells += map("{:.1f} ± {:.1f}".format, percents.mean(1), errors)
             time = f"{design.scores['training_cpu_s']:.0f} s"
-            print(f"{detector_mm} mm", f"±{lateral_mm} mm", *cells, time, sep=" | ", flush=True)
+            print(f"{detector_mm} mm", name, *cells, time, sep=" | ", flush=True)
 
 
 if __name__ == "__main__":

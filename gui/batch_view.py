@@ -6,9 +6,8 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtWidgets import QTabWidget, QWidget
 
-from ..analysis.batch_comparison import CAMERA_CLASSES
+from ..analysis.batch_comparison import CAMERA_CLASSES, verdict_names
 from ..storage.objects import Specimen
-from ..storage.spectral_readout import SpectralReadout
 from ..workflows.watching import BatchSnapshot
 from . import style
 from .plots import Plot
@@ -82,8 +81,9 @@ class BatchView(QWidget):
         self.title = label("No batch yet", "heading", wrap=True)
         self.subtitle = label("Choose a list of objects to see them here.", "muted", wrap=True)
         self.agreement, self.accuracy = Score("agreement with the model"), Score("accuracy")
-        self.table = Table("", "Object", "State", "Label", "Measured", "Model", "Feedback")
-        self.table.set_widths(4, 11, 10, 6, 9, 8)
+        readers = ("Measured", "Model", "Feedback", "Network")
+        self.table = Table("", "Object", "State", "Label", *readers)
+        self.table.set_widths(4, 11, 10, 6, 9, 8, 9)
         self.next, self.rebuilt = Picture(130, "next"), Picture(130, "last, decoded")
         self.against_truth, self.against_model = Confusion("label"), Confusion("the model's class")
         matrices = QTabWidget(documentMode=True)
@@ -100,7 +100,7 @@ class BatchView(QWidget):
         self.title.setText("Not started")
         self.subtitle.setText(f"{len(specimens)} objects")
         for index, specimen in enumerate(specimens):
-            self.table.set_row(index, index + 1, specimen.name, "", specimen.label, "", "", "")
+            self.table.set_row(index, index + 1, specimen.name, "", specimen.label, "", "", "", "")
         self.table.keep_rows(len(specimens))
         self.show_next(specimens[0])
 
@@ -111,10 +111,7 @@ class BatchView(QWidget):
 
     def set(self, snapshot: BatchSnapshot) -> None:
         batch, outcomes, statuses = snapshot.batch, snapshot.outcomes, snapshot.statuses
-        readout = batch.design.readout if batch.design else None
-        names: Sequence[str] = CAMERA_CLASSES
-        if isinstance(readout, SpectralReadout):
-            names = [str(index) for index in range(readout.classes)]
+        names = verdict_names(batch.design) if batch.design else CAMERA_CLASSES
         parts = [
             batch.design and batch.design.name,
             f"{statuses.count('finished')} of {len(statuses)} measured",
@@ -123,15 +120,18 @@ class BatchView(QWidget):
         ]
         self.title.setText(batch.folder.name)
         self.subtitle.setText(" · ".join(part for part in parts if part))
+        # A camera's verdicts are not its objects' classes.
+        labels: dict[int | None, str] = {} if names is CAMERA_CLASSES else dict(enumerate(names))
         for index, specimen in enumerate(batch.specimens):
             found = outcomes.get(index)
-            classes = (found.measured_class, found.model_class) if found else (None, None)
-            cells = (specimen.name, statuses[index], specimen.label)
+            classes = found.classes if found else (None,) * 4
+            cells = (specimen.name, statuses[index], labels.get(specimen.label, specimen.label))
             named = (None if at is None else names[at] for at in classes)
-            self.table.set_row(index, index + 1, *cells, *named, found and found.feedback_class)
+            self.table.set_row(index, index + 1, *cells, *named)
         self.table.keep_rows(len(statuses))
         rebuilt = [found.rebuilt for found in outcomes.values() if found.rebuilt is not None]
         self.table.setColumnHidden(6, not rebuilt)
+        self.table.setColumnHidden(7, all(o.network_class is None for o in outcomes.values()))
         ahead = [at for at, status in enumerate(statuses) if status not in ("finished", "skipped")]
         self.show_next(batch.specimens[ahead[0]] if ahead else None)
         if ahead:

@@ -32,8 +32,8 @@ class TraceView(QWidget):
         self.title = label("No trace yet", "heading", wrap=True)
         self.subtitle = label("Each shows here as it comes in.", "muted", wrap=True)
         self.measured_class, self.model_class = Score("measured class"), Score("model")
-        self.feedback_class, self.margin = Score("after feedback"), Score("margin")
-        self.dynamic_range = Score("dynamic range")
+        self.feedback_class, self.network_class = Score("after feedback"), Score("network")
+        self.margin, self.dynamic_range = Score("margin"), Score("dynamic range")
         self.picture, self.rebuilt = Picture(72, "object"), Picture(72, "decoded")
         self.ungate = button("Whole record", self._ungate, "small", "Open the gate fully")
         self.ungate.setEnabled(False)
@@ -42,8 +42,8 @@ class TraceView(QWidget):
         self._build_classes()
         self.time.setRange(xRange=(0, 400), yRange=(-1, 1))
         self.spectrum.setRange(xRange=(0, 5), yRange=(-100, 0))
-        scores = (self.measured_class, self.model_class, self.feedback_class, self.margin)
-        top = title_row(self.title, self.subtitle, *scores, self.dynamic_range)
+        scores = (self.measured_class, self.model_class, self.feedback_class, self.network_class)
+        top = title_row(self.title, self.subtitle, *scores, self.margin, self.dynamic_range)
         pictures = column(STRETCH, self.picture, self.rebuilt, STRETCH, gap=4)
         self.classes = panel(row(self.band, self.bars, pictures))
         self.classes.hide()
@@ -151,9 +151,14 @@ class TraceView(QWidget):
 
     def _draw_classes(self, found: Classification | None) -> None:
         model = None if found is None else found.model_scores
-        self.measured_class.set(found and found.scores.winner)
-        self.model_class.set(None if model is None else int(model.argmax()))
-        self.feedback_class.set(found and found.feedback_class)
+        names = found.names if found else ()
+        for score, number in (
+            (self.measured_class, found.scores.winner if found else None),
+            (self.model_class, None if model is None else int(model.argmax())),
+            (self.feedback_class, found.feedback_class if found else None),
+            (self.network_class, found.network_class if found else None),
+        ):
+            score.set(None if number is None else names[number])
         self.rebuilt.set(found.picture if found else None)
         self.class_rules.set(found.class_thz.ravel() if found else [])
         for item in (self._band_curve, self._band_dots, self.measured_bars, self.errors):
@@ -168,7 +173,6 @@ class TraceView(QWidget):
             self.margin.set(worded(Estimate(scores.margin, scores.margin_error)))
         else:
             self.margin.set(scores.margin, ".3f")
-        names = list(map(str, classes))
         self.band.getAxis("top").setTicks([list(zip(found.class_thz.mean(1), names, strict=True))])
         self.bars.getAxis("bottom").setTicks([list(enumerate(names))])
         self._band_rules.set(found.class_thz.ravel())

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from ..storage.designs import ObjectFormat
 from ..storage.spectral_readout import DetectorKind, Encoding, SpectralReadout
+from .assembly import AS_DESIGNED, Assembly
 from .recipes import Count, NotNegative, Positive, Recipe, Settings, Stage
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -105,10 +106,28 @@ class LayerStage(Stage):
 
 
 class VaccinationSettings(Settings):
-    """Each step moves every layer along x and y, and lengthens every gap, uniformly within ±."""
+    """Each step moves the layers along x and y, and lengthens every gap, uniformly within ±.
+
+    Attributes:
+        layers: Those that move, counted from 1. The default is all.
+    """
 
     lateral_mm: Annotated[float, Field(ge=0, le=10)] = 0.0
     axial_mm: Annotated[float, Field(ge=0, le=1.5)] = 0.0
+    layers: tuple[Count, ...] = ()
+
+    def draw(self, random: np.random.Generator, count: int) -> Assembly:
+        """A random bench of ``count`` layers."""
+        if not (self.lateral_mm or self.axial_mm):
+            return AS_DESIGNED
+        offsets_mm = random.uniform(-self.lateral_mm, self.lateral_mm, (count, 2))
+        if self.layers:
+            offsets_mm[~np.isin(np.arange(1, count + 1), self.layers)] = 0
+        errors_mm = random.uniform(-self.axial_mm, self.axial_mm, count + 1)
+        return Assembly(
+            tuple((dx, dy) for dx, dy in offsets_mm.tolist()),
+            tuple(errors_mm.tolist()) if self.axial_mm else (),
+        )
 
 
 class BackEndSettings(Settings):
@@ -155,6 +174,11 @@ class SpectralRecipe(Recipe):
     def object_format(self) -> ObjectFormat:
         return ObjectFormat(**self.objects.model_dump(exclude={"distortion"}))
 
+    @property
+    def feedback_weight(self) -> float:
+        """The 1 − γ of Eq. 2. An imager's layers name no class, so feedback would only distort."""
+        return 0.0 if self.joint and self.joint.xi == 0 else 1 - self.reconstruction.gamma
+
     @model_validator(mode="after")
     def _check_parts_fit(self) -> Self:
         readout, pitch_mm = self.readout, self.layers.pitch_mm
@@ -179,6 +203,9 @@ class SpectralRecipe(Recipe):
             raise ValueError("the layers may be at most 150 of the shortest wavelength wide")
         if widths_mm["readout.exit_mm"] > 16 * readout.shortest_mm:
             raise ValueError("the exit may be at most 16 of the shortest wavelength wide")
+        count = len(self.layers.gaps_mm) - 1
+        if max(self.vaccination.layers, default=0) > count:
+            raise ValueError(f"vaccination.layers must be from 1 to {count}")
         reconstructs = self.reconstruction.stages or (
             self.joint and self.joint.back_end == "reconstruction"
         )

@@ -12,9 +12,8 @@ from torch.nn.functional import cross_entropy
 from ..storage.datasets import Dataset
 from ..storage.designs import Design
 from . import spectral_losses as losses
-from .assembly import AS_DESIGNED, Assembly
 from .decoder_networks import BACK_ENDS, BackEnds
-from .decoder_training import BackEndTask, quick_products, with_noise
+from .decoder_training import BackEndTask, Benches, quick_products, with_noise
 from .layers import to_printer_steps, trainable_layers
 from .spectral_objects import Objects
 from .spectral_optics import Optics, detected_powers, spectral_readout
@@ -47,7 +46,7 @@ def train_classifier(
         design = _go_on_from(start, design)
     objects = Objects.of(design, train, distortion=recipe.objects.distortion)
     held_out = Objects.of(design, validation)
-    back_ends = BackEnds(design)
+    back_ends, readout = BackEnds(design), spectral_readout(design)
     later = [name for name in BACK_ENDS if getattr(recipe, name).stages]
     chosen = tuple(part for part in only if part != "decoder")
     if only and not chosen:
@@ -65,15 +64,17 @@ def train_classifier(
     with torch.no_grad():
         design = replace(design, heights_mm=task.heights_mm(printed=True).numpy())
         scores = dict(task.validate(0))
+    benches = Benches(design, recipe)
     for name in later:
         if name not in back_ends:
             back_ends.add(name)
-        back_end_task = BackEndTask(name, back_ends, design, recipe, objects, held_out)
+        back_end_task = BackEndTask(name, back_ends, benches, recipe, objects, held_out)
         scores |= optimise(back_end_task, getattr(recipe, name).stages, session, name=name)
     del scores["loss"]
+    names = np.array([name.encode() for name in train.class_names[: readout.classes]])
     return replace(
         design,
-        arrays={**design.arrays, **back_ends.arrays()},
+        arrays={**design.arrays, **back_ends.arrays(), "class_names": names},
         scores={f"validation_{key}": value for key, value in scores.items()},
     )
 
@@ -162,7 +163,8 @@ class LayerTask:
         if recipe.loss.beta:
             ring = self._ring_probe(patterns[0].shape[-1], step)
             patterns = [torch.cat([ring, each]) for each in patterns]
-        matrices = optics.matrices(self.heights_mm(), patterns, self._misalignment(step))
+        bench = recipe.vaccination.draw(step.random, len(self._angles))
+        matrices = optics.matrices(self.heights_mm(), patterns, bench)
         chosen = self._train.objects.draw(stage.batch, step)
         with quick_products():
             return self._judge(self._train, chosen, matrices, step)["loss"]
@@ -235,14 +237,3 @@ class LayerTask:
         # In the detector's units, power is a mean over the active area.
         sample_mm = 2 * self._readout.exit_mm / samples
         return probe * (sample_mm / self._readout.detector_mm)
-
-    def _misalignment(self, step: Step) -> Assembly:
-        most, layers = self._recipe.vaccination, len(self._angles)
-        if not (most.lateral_mm or most.axial_mm):
-            return AS_DESIGNED
-        offsets_mm = step.random.uniform(-most.lateral_mm, most.lateral_mm, (layers, 2))
-        errors_mm = step.random.uniform(-most.axial_mm, most.axial_mm, layers + 1)
-        return Assembly(
-            tuple((dx, dy) for dx, dy in offsets_mm.tolist()),
-            tuple(errors_mm.tolist()) if most.axial_mm else (),
-        )

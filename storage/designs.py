@@ -75,6 +75,14 @@ class Design:
             )
 
 
+def class_names(design: Design) -> tuple[str, ...]:
+    """What a classifier's classes are called. One that keeps no names has their numbers."""
+    assert isinstance(design.readout, SpectralReadout)
+    if "class_names" in design.arrays:
+        return tuple(name.decode() for name in design.arrays["class_names"])
+    return tuple(map(str, range(design.readout.classes)))
+
+
 def shipped_designs() -> dict[str, Path]:
     return {path.stem: path for path in sorted(SHIPPED.glob("*.h5"))}
 

@@ -34,7 +34,12 @@ class Outcome:
     measured_class: int | None
     model_class: int | None
     feedback_class: int | None
+    network_class: int | None
     rebuilt: Floats | None
+
+    @property
+    def classes(self) -> tuple[int | None, ...]:
+        return self.measured_class, self.model_class, self.feedback_class, self.network_class
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +108,7 @@ def _outcome(verdict: Verdict) -> Outcome:
         verdict.true_class,
         verdict.measured_class,
         verdict.model_class,
-        found.summary().get("feedback_class"),
+        verdict.feedback_class,
+        verdict.network_class,
         found.reconstruction if isinstance(found, TraceComparison) else None,
     )

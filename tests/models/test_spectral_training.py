@@ -107,7 +107,10 @@ def test_retraining_one_layer_keeps_the_others_and_the_bench(decoded):
     assert np.array_equal(design.heights_mm[:2], built.heights_mm[:2])
     assert not np.array_equal(design.heights_mm[2], built.heights_mm[2])
     assert (design.offsets_mm, design.gaps_mm) == (built.offsets_mm, built.gaps_mm)
-    assert list(design.arrays) == ["drawn_gaps_mm"]  # The old decoder no longer fits.
+    assert list(design.arrays) == [
+        "drawn_gaps_mm",
+        "class_names",
+    ]  # The old decoder no longer fits.
 
 
 def test_the_decoder_rebuilds_objects_from_powers_of_any_scale(plain, decoded):

@@ -1,0 +1,47 @@
+"""Feedback with each of Li et al.'s three losses, behind the five shipped classifiers (Table 1).
+
+It trains the fifteen reconstruction networks into FOLDER, unless they are there.
+
+    python benchmarks/spectral_back_ends.py MNIST FOLDER
+"""
+
+import sys
+from pathlib import Path
+
+from thzbench.workflows import evaluate, train
+
+LOSSES = {
+    "mae": ["reconstruction.gamma=1"],
+    "mae-sce": [],
+    "berhu-sce": ["reconstruction.structural=berhu"],
+}
+PAPER_PERCENT = {
+    "spectral-efficient": (84.03, 91.29, 91.06),
+    "spectral-balanced": (91.31, 94.27, 94.02),
+    "spectral-printed": (93.40, 95.32, 95.37),
+    "spectral-10": (94.58, 96.26, 96.30),
+    "spectral-differential": (90.15, 96.81, 96.64),
+}
+
+
+def main(data: str, folder: str) -> None:
+    Path(folder).mkdir(exist_ok=True)
+    print("design | loss | after feedback (paper) | mean absolute error | CPU")
+    for name, paper in PAPER_PERCENT.items():
+        for (loss, settings), percent in zip(LOSSES.items(), paper, strict=True):
+            path = Path(folder, f"{name}-{loss}.h5")
+            if not path.exists():
+                alone = [*settings, "classification.stages=[]"]
+                train(name, path, data=data, settings=alone, start=name, only=["decoder"])
+            outcome = evaluate(path, data=data)
+            scores = outcome.summary()
+            print(
+                f"{name} | {loss} | {100 * scores['feedback_accuracy']:.2f} ({percent:.2f}) | "
+                f"{scores['reconstruction_mae']:.3f} | "
+                f"{outcome.design.scores['training_cpu_s']:.0f} s",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
