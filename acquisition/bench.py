@@ -1,8 +1,8 @@
 """A bench: its devices connected under their roles, and left safe on every exit."""
 
 import atexit
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -136,18 +136,29 @@ class Bench:
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
-        try:
-            self.close()
-        except InstrumentError as unsafe:
-            if error is None:
-                raise
-            add_note_once(error, str(unsafe))
+        _end(self.close, error)
 
 
-def add_note_once(error: BaseException, unsafe: str) -> None:
+@contextmanager
+def ending_safely(make_safe: Callable[[], None]) -> Iterator[None]:
+    """Call ``make_safe`` however the block ends."""
+    try:
+        yield
+    except BaseException as error:
+        _end(make_safe, error)
+        raise
+    make_safe()
+
+
+def _end(make_safe: Callable[[], None], error: BaseException | None) -> None:
     """Say what did not confirm beside the first failure, which is the one that explains it."""
-    if "did not confirm" not in " ".join([str(error), *getattr(error, "__notes__", [])]):
-        error.add_note(unsafe)
+    try:
+        make_safe()
+    except OSError as unsafe:
+        if error is None:
+            raise
+        if "did not confirm" not in " ".join([str(error), *getattr(error, "__notes__", [])]):
+            error.add_note(str(unsafe))
 
 
 def _raise_together(failures: Sequence[tuple[str, Exception]]) -> None:

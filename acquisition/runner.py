@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from .bench import Bench, add_note_once
+from .bench import Bench, ending_safely
 from .procedure import AbortedError, BenchProcedure
 from .prompts import Answer, Prompt, ask_in_terminal, tell_in_terminal
 
@@ -92,24 +92,19 @@ class Runner:
         procedure.tell = self.tell
         procedure.answer = answer or self.ask
         procedure.report_progress = partial(self.progress, procedure.title)
-        with self.guard(procedure.bench):
+        with self.guard(procedure.bench), ending_safely(procedure.shutdown):
             procedure.status = procedure.RUNNING
             try:
                 procedure.startup()
                 procedure.execute()
                 if procedure.aborted:
                     raise AbortedError
-            except BaseException as error:
+                procedure.status = procedure.FINISHED
+            except BaseException:
                 procedure.status = procedure.ABORTED if procedure.aborted else procedure.FAILED
-                self._finish_halting()
-                try:
-                    procedure.shutdown()
-                except OSError as unsafe:
-                    add_note_once(error, str(unsafe))
                 raise
-            procedure.status = procedure.FINISHED
-            self._finish_halting()
-            procedure.shutdown()
+            finally:
+                self._finish_halting()
 
     @contextmanager
     def guard(self, bench: Bench) -> Iterator[None]:

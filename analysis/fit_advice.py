@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from ..signals.rasters import pcc
 from ..signals.spectra import Floats
 from .fit_descent import Problem
 from .fit_uncertainty import Estimate
@@ -31,9 +30,8 @@ def advise(problem: Problem, errors: Floats, estimates: Mapping[str, Estimate]) 
         if value and sigma and abs(value) > max(LEAST_SIGMAS * sigma, LEAST_MOVE_MM):
             sentences[at] = _sentence(at, layout.layers, value, sigma)
     mounted_right = replace(evidence.as_recorded, specimens=problem.mistakes.specimens)
-    problem = replace(problem, mistakes=mounted_right).on_grid(
-        evidence.samplings[0], layout.zeros()
-    )
+    # Kernels built halfway keep the ramps short, both to the bench as it is and to the drawing.
+    problem = replace(problem, mistakes=mounted_right).on_grid(evidence.samplings[1], errors / 2)
     drawn = problem.predict(layout.zeros())
 
     def without(errors: Floats, at: int) -> Floats:
@@ -41,9 +39,12 @@ def advise(problem: Problem, errors: Floats, estimates: Mapping[str, Estimate]) 
         fixed[at] = 0
         return fixed
 
-    advice, reached = [], pcc(problem.predict(errors), drawn)
+    def score(errors: Floats) -> float:
+        return evidence.likeness(problem.predict(errors), drawn)
+
+    advice, reached = [], score(errors)
     while sentences:
-        scores = {at: pcc(problem.predict(without(errors, at)), drawn) for at in sentences}
+        scores = {at: score(without(errors, at)) for at in sentences}
         best = max(scores, key=scores.__getitem__)
         advice.append(
             Advice(layout.parameters[best].name, sentences.pop(best), scores[best] - reached)

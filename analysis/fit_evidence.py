@@ -13,7 +13,7 @@ from ..models.camera import camera_field, camera_readout, intensity
 from ..models.layers import LIGHT_MM_PER_PS
 from ..models.objects import object_transmission
 from ..models.spectral_response import SpectralResponse, class_frequencies_thz
-from ..signals.rasters import detected, sample_at, through_aperture
+from ..signals.rasters import detected, pcc, sample_at, through_aperture
 from ..signals.spectra import Floats
 from ..storage.as_built import as_built, in_pose
 from ..storage.designs import Design
@@ -66,6 +66,10 @@ class Evidence(ABC):
     @abstractmethod
     def predict(self, errors: Floats, mistakes: Mistakes, grid: Grid) -> Floats:
         """Each power, but for its gain and background."""
+
+    def likeness(self, first: Floats, second: Floats) -> float:
+        """The PCC of two predictions, on the scale of ``compare``'s."""
+        return pcc(first, second)
 
     @abstractmethod
     def predict_others(
@@ -133,6 +137,17 @@ class RasterEvidence(Evidence):
                     np.concatenate([self._read(image, r, grid) for r in range(len(self.maps))])
                 )
         return np.array(rows)
+
+    def likeness(self, first: Floats, second: Floats) -> float:
+        readout, scores = camera_readout(self.design), []
+        for run, points_mm in enumerate(self._points_mm):
+            places = np.floor(np.array(points_mm).T / readout.feature_mm + readout.features / 2)
+            feature = np.unique(places, axis=0, return_inverse=True)[1]
+            counts, members = np.bincount(feature), self.run == run
+            scores.append(
+                pcc(*(np.bincount(feature, p[members]) / counts for p in (first, second)))
+            )
+        return float(np.nan_to_num(scores).mean())
 
     def _objects(self, specimens: Sequence[Specimen], sampling: int) -> torch.Tensor:
         each = [object_transmission(self.design, s.picture, sampling=sampling) for s in specimens]  # type: ignore[arg-type]

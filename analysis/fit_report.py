@@ -1,5 +1,7 @@
 """The report on a fit: what to do, what was found, and the maps before and after."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -16,8 +18,16 @@ def worded(estimate: Estimate) -> str:
     """The value to the precision that its sigma deserves."""
     if estimate.value is None or not estimate.sigma:
         return "not determined"
-    decimals = max(0, 1 - int(np.floor(np.log10(estimate.sigma))))
-    return f"{estimate.value:.{decimals}f} ± {estimate.sigma:.{decimals}f}"
+    value, sigma = estimate.value, estimate.sigma
+    power = int(np.floor(np.log10(sigma)))
+    if not -4 <= power <= 1:
+        return f"({value / 10**power:z.1f} ± {sigma / 10**power:.1f})e{power}"
+    return f"{value:z.{1 - power}f} ± {sigma:.{1 - power}f}"
+
+
+def listed(names: Sequence[str]) -> str:
+    """Some runs, by the first's name and their number."""
+    return names[0] + (f" and {len(names) - 1} more" if len(names) > 1 else "")
 
 
 def add_fit(page: Page, fit: Fit) -> None:
@@ -27,7 +37,7 @@ def add_fit(page: Page, fit: Fit) -> None:
         scores += [("held out, before", held["pcc_before"]), ("held out, after", held["pcc_after"])]
     page.scores((label, f"{value:.3f}") for label, value in scores)
     if held:
-        page.paragraph(f"Held out of a second fit: {', '.join(held['runs'])}.")
+        page.paragraph(f"Held out of a second fit: {listed(held['runs'])}.")
     if fit.mistakes or fit.advice:
         page.heading("What to do")
     for mistake in fit.mistakes:
@@ -64,10 +74,10 @@ def _maps_figure(fit: Fit) -> Figure:
 
 def _spectra_figure(measured: Floats, before: Floats, after: Floats) -> Figure:
     figure = Figure(figsize=(9, 4.4), layout="constrained")
-    top = 1.05 * max(measured.max(), before.max(), after.max())
     for axes, model, title in zip(
         figure.subplots(1, 2), (before, after), ("Before", "After"), strict=True
     ):
+        top = 1.05 * max(measured.max(), model.max())
         axes.plot([0, top], [0, top], color="#999999", linewidth=1)
         axes.plot(model.ravel(), measured.ravel(), ".", color="#1f5fa8", markersize=4)
         axes.set(title=title, xlim=(0, top), ylim=(0, top), aspect="equal")

@@ -24,6 +24,8 @@ UNEXPLAINED = (
     "tried fits. Check the design, the objects, the calibration and the frequency."
 )
 _COARSE_STEPS = 12
+# On a simulated tray, right objects miss by up to about 3 times the median, and wrong ones by 4-30.
+_STRAY_MISFIT = 4.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +124,12 @@ def fit_evidence(evidence: Evidence, progress: Callable[[str, int, int], None]) 
 def _without_strays(problem: Problem, errors: Floats) -> tuple[Problem, list[str]]:
     """Leave out runs that nothing fits, provided that most of the others fit."""
     evidence, scores = problem.evidence, problem.run_pccs(errors)
-    strays = np.flatnonzero(1 - scores > 3 * (1 - evidence.explained_pcc))
+    if isinstance(evidence, RasterEvidence):
+        strays = np.flatnonzero(1 - scores > 3 * (1 - evidence.explained_pcc))
+    else:
+        # A PCC of so few powers is low for any flat spectrum, and high for any of the same class.
+        misfits = np.linalg.norm(problem.residuals(errors).reshape(scores.size, -1), axis=1)
+        strays = np.flatnonzero(misfits > _STRAY_MISFIT * np.median(misfits))
     if 2 * strays.size >= scores.size or np.median(scores) < evidence.explained_pcc:
         return problem, []
     sentences = [

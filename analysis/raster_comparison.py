@@ -85,9 +85,24 @@ def model_at(
     return sample_at(power, pitch_mm=image.pitch_mm, x_mm=x_mm, y_mm=y_mm)
 
 
+def binned_pair(measured: MeasuredMap, model: Map, design: Design) -> tuple[Map, Map]:
+    """Both maps on the design's features, each from the trusted points alone."""
+    readout, trusted = camera_readout(design), measured.trusted
+    first, second = (
+        bin_by_area(
+            np.where(np.isfinite(trusted), values, np.nan),
+            x_mm=measured.x_mm,
+            y_mm=measured.y_mm,
+            features=readout.features,
+            feature_mm=readout.feature_mm,
+        )
+        for values in (trusted, model)
+    )
+    return first, second
+
+
 def compare_map(measured: MeasuredMap, design: Design, specimen: Specimen) -> RasterComparison:
-    readout = camera_readout(design)
-    trusted = np.where(measured.marks & Mark.OVERLOADED, np.nan, measured.power)
+    trusted = measured.trusted
     if not np.isfinite(trusted).any():
         raise ValueError("No point has been measured yet, so there is nothing to compare.")
     model = model_at(
@@ -100,16 +115,7 @@ def compare_map(measured: MeasuredMap, design: Design, specimen: Specimen) -> Ra
         smear_x_mm=measured.smear_x_mm,
     )
     model *= best_gain(model, trusted)
-    measured_binned, model_binned = (
-        bin_by_area(
-            np.where(np.isfinite(trusted), values, np.nan),
-            x_mm=measured.x_mm,
-            y_mm=measured.y_mm,
-            features=readout.features,
-            feature_mm=readout.feature_mm,
-        )
-        for values in (trusted, model)
-    )
+    measured_binned, model_binned = binned_pair(measured, model, design)
     return RasterComparison(
         design,
         specimen,

@@ -52,6 +52,11 @@ class MeasuredMap:
     smear_x_mm: float = 0.0
     drift: Drift = field(default_factory=Drift)
 
+    @property
+    def trusted(self) -> Map:
+        """The power, with NaN where the lock-in overloaded."""
+        return np.where(self.marks & Mark.OVERLOADED, np.nan, self.power)
+
 
 def measured_map(
     raster: RasterRun, calibration: Calibration | None = None, *, correct_drift: bool = True

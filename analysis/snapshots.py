@@ -5,15 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ..models.camera import camera_readout
-from ..signals.rasters import Map, best_gain, bin_by_area, pcc
+from ..signals.rasters import Map, best_gain, pcc
 from ..signals.slab_model import LIGHT_MM_PER_PS
 from ..signals.spectra import Floats, Spectrum, Window, assess, spectrum, water_lines
 from ..storage.designs import Design, class_names
 from ..storage.raster_runs import RasterRun
 from ..storage.spectral_readout import SpectralReadout
 from ..storage.trace_runs import TraceRun
-from .raster_comparison import model_at
+from .raster_comparison import binned_pair, model_at
 from .raster_maps import Mark, measured_map
 from .trace_comparison import TraceComparison
 from .trace_scores import ClassScores, ReferencedTrace
@@ -78,19 +77,9 @@ def raster_snapshot(raster: RasterRun, model: Map | None) -> RasterSnapshot:
         return RasterSnapshot(
             raster, measured.power, measured.marks, note="No design, so no model."
         )
-    trusted = np.where(measured.marks & Mark.OVERLOADED, np.nan, measured.power)
+    trusted = measured.trusted
     model = model * best_gain(model, trusted)
-    readout = camera_readout(subject.design)
-    binned = (
-        bin_by_area(
-            np.where(np.isfinite(trusted), values, np.nan),
-            x_mm=raster.x_mm,
-            y_mm=raster.y_mm,
-            features=readout.features,
-            feature_mm=readout.feature_mm,
-        )
-        for values in (trusted, model)
-    )
+    binned = binned_pair(measured, model, subject.design)
     return RasterSnapshot(
         raster, measured.power, measured.marks, model, pcc(*binned), pcc(trusted, model)
     )

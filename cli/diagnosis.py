@@ -24,7 +24,7 @@ def fit(
 ) -> None:
     """Find which layer is off, and by how much."""
     from .. import workflows
-    from ..analysis.fit_report import worded
+    from ..analysis.fit_report import listed, worded
 
     with progress_bar() as progress:
         found = workflows.fit(
@@ -33,7 +33,7 @@ def fit(
     lines = [found.verdict, f"PCC {found.pcc_before:.3f} before, {found.pcc_after:.3f} after."]
     if held := found.held_out:
         lines.append(
-            f"Held out ({', '.join(held['runs'])}): "
+            f"Held out ({listed(held['runs'])}): "
             f"{held['pcc_before']:.3f} before, {held['pcc_after']:.3f} after."
         )
     lines += ["", *found.mistakes]

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PySide6.QtWidgets import QComboBox, QProgressBar, QStackedWidget, QWidget
 
-from ..analysis.fit_report import worded
+from ..analysis.fit_report import listed, worded
 from ..analysis.fitting import Fit
 from ..signals.rasters import step_mm
 from ..storage.designs import save_design
@@ -46,7 +46,7 @@ class DiagnosisPage(QWidget):
         self.bar = QProgressBar(textVisible=False)
         self.advice = label("", "advice", wrap=True)
         self.parameters = Table("Parameter", "Value ± σ", "")
-        self.parameters.set_widths(19, 18)
+        self.parameters.set_widths(17, 18)
         self.save = button("As-built design…", self._save_design)
         self.report = button("Report…", self._save_report)
         self.run = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContents)
@@ -64,7 +64,7 @@ class DiagnosisPage(QWidget):
         self.command = CommandLine()
         findings = column(self.advice, self.parameters, row(self.save, self.report, STRETCH))
         side = panel(findings)
-        side.setFixedWidth(52 * self.fontMetrics().horizontalAdvance("0"))
+        side.setFixedWidth(68 * self.fontMetrics().horizontalAdvance("0"))
         self._results = panel(row(side, self.plots, grow=self.plots, gap=14))
         top = title_row(self.title, self.verdict, self.before, self.after, self.held_out)
         parts = (top, self.bar, self._results, STRETCH, self.command)
@@ -87,9 +87,8 @@ class DiagnosisPage(QWidget):
                 self.bar.hide()
                 self._show(found, verdict)
 
-        others = f" and {len(paths) - 1} more" if len(paths) > 1 else ""
         simulated = " (simulated)" if self._simulated else ""
-        self.title.setText(f"Diagnosis from {paths[0].name}{others}{simulated}")
+        self.title.setText(f"Diagnosis from {listed([path.name for path in paths])}{simulated}")
         self.command.set(shell_line(["thzbench", "fit", *map(str, paths)]))
         self.bar.setValue(0)
         self.bar.show()
@@ -114,7 +113,8 @@ class DiagnosisPage(QWidget):
         self._results.setVisible(found is not None)
         if found is None:
             return
-        steps = [*found.mistakes, *(step.text[0].upper() + step.text[1:] for step in found.advice)]
+        moves = (f"{s.text[0].upper()}{s.text[1:]} (PCC {s.gain:+.3f})" for s in found.advice)
+        steps = [*found.mistakes, *moves]
         self.advice.setText("\n".join(f"{n}. {step}" for n, step in enumerate(steps, start=1)))
         self.advice.setVisible(bool(steps))
         for index, (name, estimate) in enumerate(found.parameters.items()):

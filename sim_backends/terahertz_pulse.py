@@ -22,7 +22,7 @@ WATER_LINES = {
     **{1.796: 1.2, 1.868: 2.0, 1.919: 1.3},
 }
 _LINE_HALF_WIDTH_THZ = 0.003
-_LIGHT_MM_PER_PS = 0.299792458
+LIGHT_MM_PER_PS = 0.299792458
 _STEP_PS = 0.02
 _SAMPLES = 2**17
 
@@ -61,7 +61,7 @@ def slab_transfer(
 ) -> Complexes:
     """A flat slab in air, with every echo, against the air that it replaces."""
     index = n + 1j * kappa
-    turns = 2j * np.pi * frequency_thz * thickness_mm / _LIGHT_MM_PER_PS
+    turns = 2j * np.pi * frequency_thz * thickness_mm / LIGHT_MM_PER_PS
     reflection = ((index - 1) / (index + 1)) ** 2
     echoes = 1 / (1 - reflection * np.exp(2 * turns * index))
     return np.asarray((1 - reflection) * np.exp(turns * (index - 1)) * echoes)

@@ -11,14 +11,14 @@ from .apt_controller import STAGE_FAULTS, AptController
 from .links import SimulatedLinks
 from .mfli import SERIAL, SimulatedDataServer, SimulatedMFLI
 from .serial_port import SimulatedSerialPort
-from .terahertz_pulse import Complexes, Floats, Waveform
+from .terahertz_pulse import LIGHT_MM_PER_PS, Complexes, Floats, Waveform
 from .truth import Truth
 
 FAULTS = (*SimulatedMFLI.FAULTS, "missed_trigger", "trigger_cut", "beam_lost", *STAGE_FAULTS)
 
 Swings = tuple[tuple[float, float], ...]
 
-_PS_PER_MM = 2 / 0.299792458
+_PS_PER_MM = 2 / LIGHT_MM_PER_PS
 _NOISE_V_PER_ROOT_HZ = 2.2e-8
 _SIGNAL_PHASE_RAD = 0.35
 _POSITION_V_PER_MM, _POSITION_OFFSET_V, _POSITION_NOISE_V = 0.08, -9.0, 2e-4

@@ -43,9 +43,16 @@ class Batch:
 
     def status(self, row: int) -> str:
         """A run's status, ``skipped``, or ``waiting``."""
+        return self._state(row)[0]
+
+    def _state(self, row: int) -> tuple[str, float]:
+        """A row's status, and its bench seconds."""
         path = self.run_path(row)
-        status = read_run(path).status if path.exists() else "waiting"
-        return "skipped" if status != "finished" and self._skip_mark(row).exists() else status
+        run = read_run(path) if path.exists() else None
+        status = run.status if run else "waiting"
+        if status != "finished" and self._skip_mark(row).exists():
+            status = "skipped"
+        return status, run.bench_seconds if run else 0.0
 
     def skip(self, row: int) -> None:
         self._skip_mark(row).write_text("Delete this file to have `resume` offer the row again.\n")
@@ -62,9 +69,7 @@ class Batch:
             path.rename(unused_name(self.folder / "redone", path.stem))
 
     def summary(self) -> dict[str, Any]:
-        rows = range(len(self.specimens))
-        statuses = [self.status(row) for row in rows]
-        runs = [read_run(self.run_path(row)) for row in rows if self.run_path(row).exists()]
+        statuses, seconds = zip(*map(self._state, range(len(self.specimens))), strict=True)
         if set(statuses) <= {"finished", "skipped"}:
             status = "finished"
         else:
@@ -76,7 +81,7 @@ class Batch:
             "points_done": statuses.count("finished"),
             "points_planned": len(statuses),
             "skipped": statuses.count("skipped"),
-            "bench_seconds": sum(run.bench_seconds for run in runs),
+            "bench_seconds": sum(seconds),
             "simulated": self.simulation is not None,
             "design": self.design.name if self.design else None,
         }

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..acquisition.bench import add_note_once
+from ..acquisition.bench import ending_safely
 from ..acquisition.bench_file import load_bench_file
 from ..acquisition.prompts import Prompt
 from ..acquisition.runner import Runner
@@ -65,7 +65,7 @@ def batch(
     specimens = read_list(Path(table), Path(data) if data else None)
     chosen = resolve_design(design)
     kind = _bench_kind(bench, chosen)
-    options = {name: value for name, value in options.items() if value not in (None, False)}
+    options = {k: v for k, v in options.items() if v is not None and v is not False}
     if not stale_reference_min > 0:
         raise ValueError("A reference's age must be a positive number of minutes.")
     options |= {"rf_off_for_swaps": rf_off_for_swaps, "stale_reference_min": stale_reference_min}
@@ -136,16 +136,8 @@ class _Tray:
         bench = self.station.bench
         lock = acquire_run_lock(self.plan.folder / PLAN_FILE)
         try:
-            with self.runner.guard(bench):
-                try:
-                    self._walk_rows()
-                except BaseException as error:
-                    try:
-                        bench.make_safe()
-                    except OSError as unsafe:
-                        add_note_once(error, str(unsafe))
-                    raise
-                bench.make_safe()
+            with self.runner.guard(bench), ending_safely(bench.make_safe):
+                self._walk_rows()
         finally:
             lock.release()
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ..analysis.fit_evidence import Evidence, RasterEvidence, SpectralEvidence
-from ..analysis.fit_report import add_fit
+from ..analysis.fit_report import add_fit, listed
 from ..analysis.fitting import Fit, fit_evidence
 from ..analysis.page import Page, check_report_path
 from ..analysis.raster_maps import measured_map
@@ -59,8 +59,7 @@ def fit(
 
 
 def write_fit_report(found: Fit, path: str | Path, *, simulated: bool) -> None:
-    others = f" and {len(found.names) - 1} more" if len(found.names) > 1 else ""
-    page = Page(f"Diagnosis from {found.names[0]}{others}")
+    page = Page(f"Diagnosis from {listed(found.names)}")
     if simulated:
         page.notice(SIMULATED)
     add_fit(page, found)

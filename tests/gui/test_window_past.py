@@ -1,5 +1,6 @@
 import shlex
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -97,11 +98,19 @@ def test_a_diagnosis_shows_advice_and_both_residuals(student, past, monkeypatch,
     student.wait(lambda: page.found)
     assert given == [student.folder / "coarse.h5"]
     assert page.advice.isVisible()
-    assert page.advice.text() == "1. Move layer 2 toward -x"
+    assert page.advice.text() == "1. Move layer 2 toward -x (PCC +0.100)"
     assert page.parameters.item(0).text(1) == "0.400 ± 0.030"
     assert [bool(plot.images[0].image.any()) for plot in page.maps.plots] == [True, True, False]
     student.save(page.save, tmp_path / "built.h5")
     assert (load_design(tmp_path / "built.h5").heights_mm == before.design.heights_mm).all()
+
+    measured, drawn, built = np.arange(1.0, 19).reshape(3, 2, 3)
+    found = replace(found, rasters=[], spectra=(measured, drawn, built))
+    student.pick("fine.h5")
+    student.click(past.diagnose)
+    student.wait(lambda: page.found is found)
+    assert page.spectra.isVisible()
+    assert [dots.getData()[0][0] for dots in page._dots] == [7, 13]
 
 
 def test_the_command_says_when_there_is_no_screen(monkeypatch):

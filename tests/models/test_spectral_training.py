@@ -1,4 +1,5 @@
 import runpy
+import string
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from thzbench.models.spectral_response import classify
 from thzbench.models.spectral_training import train_classifier
 from thzbench.models.training import Session
 from thzbench.storage.datasets import Dataset, load_dataset
-from thzbench.storage.designs import load_design, save_design
+from thzbench.storage.designs import class_names, load_design, save_design
 from thzbench.storage.objects import shipped_digits
 
 SMALL = [
@@ -46,7 +47,7 @@ def plain():
 @pytest.fixture(scope="module")
 def decoded(plain, tmp_path_factory):
     networks = [
-        f"{name}.stages=[{{steps=60, learning_rate=0.005}}]"
+        f"{name}.stages=[{{steps=150, learning_rate=0.005}}]"
         for name in ("reconstruction", "classification")
     ]
     path = tmp_path_factory.mktemp("decoded") / "design.h5"
@@ -82,18 +83,40 @@ def test_alpha_raises_the_efficiency(plain):
     assert scored(trained("spectral-efficient"))["efficiency"] > 2 * scored(plain)["efficiency"]
 
 
-def test_vaccination_holds_up_accuracy_under_misalignment(plain):
-    vaccinated = trained(
-        "spectral-10", "loss.alpha=0", "vaccination.lateral_mm=0.6", "stages.1.steps=80"
+def misaligned(design, layers, key="accuracy"):
+    """The mean accuracy when aligned, and with these layers within ±0.6 mm."""
+    evaluation = evaluate_classifier(design, DIGITS)
+    tables = misaligned_accuracy(design, evaluation, [0, 0.6], layers=layers, benches=8)
+    assert tables[key][0] == pytest.approx(evaluation.summary()[key])
+    return tables[key].mean(1)
+
+
+def test_vaccination_holds_up_accuracy_under_misalignment():
+    twin, vaccinated = (
+        trained("spectral-10", "loss.alpha=0", "stages.1.steps=80", f"vaccination.lateral_mm={mm}")
+        for mm in (0, 0.6)
     )
-    before, after = (
-        misaligned_accuracy(
-            d, evaluate_classifier(d, DIGITS), [0, 0.6], layers=[1, 2, 3], benches=8
-        )
-        for d in (plain, vaccinated)
+    assert misaligned(twin, [1, 2, 3])[1] < 0.85 < 0.93 < misaligned(vaccinated, [1, 2, 3])[1]
+
+
+def test_vaccination_moves_only_the_layers_that_it_names():
+    recipe = load_recipe("spectral-vaccinated", ["vaccination.layers=[2]"])
+    random = np.random.default_rng(0)
+    offsets_mm = np.array([recipe.vaccination.draw(random, 3).layer_offsets_mm for _ in range(200)])
+    assert np.abs(offsets_mm).max((0, 2)) == pytest.approx([0, 0.25, 0], abs=0.005)
+    with pytest.raises(ValueError, match="from 1 to 3"):
+        load_recipe("spectral-vaccinated", ["vaccination.layers=[4]"])
+
+
+def test_a_back_end_is_vaccinated_too():
+    sharp = trained("spectral-10", classes=4)
+    network = "classification.stages=[{steps=150, learning_rate=0.005}]"
+    twin, vaccinated = (
+        trained("spectral-10", network, dose, classes=4, start=sharp, only=("decoder",))
+        for dose in ("vaccination.lateral_mm=0", "vaccination.lateral_mm=0.6")
     )
-    assert before["accuracy"][0] == pytest.approx(scored(plain)["accuracy"])
-    assert after["accuracy"][1].mean() > before["accuracy"][1].mean() + 0.05
+    before, after = (misaligned(d, [1, 2, 3], "network_accuracy")[1] for d in (twin, vaccinated))
+    assert after > before + 0.02
 
 
 def test_retraining_one_layer_keeps_the_others_and_the_bench(decoded):
@@ -107,17 +130,16 @@ def test_retraining_one_layer_keeps_the_others_and_the_bench(decoded):
     assert np.array_equal(design.heights_mm[:2], built.heights_mm[:2])
     assert not np.array_equal(design.heights_mm[2], built.heights_mm[2])
     assert (design.offsets_mm, design.gaps_mm) == (built.offsets_mm, built.gaps_mm)
-    assert list(design.arrays) == [
-        "drawn_gaps_mm",
-        "class_names",
-    ]  # The old decoder no longer fits.
+    assert set(design.arrays) == {"drawn_gaps_mm", "class_names"}  # The old decoder no longer fits.
 
 
 def test_the_decoder_rebuilds_objects_from_powers_of_any_scale(plain, decoded):
     assert np.array_equal(decoded.heights_mm, plain.heights_mm)
     evaluation = evaluate_classifier(decoded, DIGITS)
     scores, objects = evaluation.summary(), evaluation.objects
-    assert scores["reconstruction_mae"] < 0.85 * np.abs(objects - np.median(objects, 0)).mean()
+    # Two powers on any scale tell little but the class, whose best picture is its median.
+    medians = np.array([np.median(objects[evaluation.labels == label], 0) for label in (0, 1)])
+    assert scores["reconstruction_mae"] < 1.1 * np.abs(objects - medians[evaluation.labels]).mean()
     assert min(scores["feedback_accuracy"], scores["network_accuracy"]) > 0.95
     powers = evaluation.powers[0].astype(float) * 1e-60
     assert reconstruct(decoded, powers).picture == pytest.approx(
@@ -145,19 +167,31 @@ def test_joint_training_without_the_optical_loss_still_moves_the_layers():
     assert scored(design)["reconstruction_mae"] < 0.15
 
 
+def test_an_imagers_decoder_is_not_bent_to_feedback(plain):
+    stages = "reconstruction.stages=[{steps=3, learning_rate=0.005}]"
+    usual, imager, structural = (
+        trained("spectral-joint", stages, setting, start=plain, only=("decoder",)).arrays
+        for setting in ("joint.xi=0.5", "joint.xi=0", "reconstruction.gamma=1")
+    )
+    key = "reconstruction.layers.2.weight"
+    assert np.array_equal(imager[key], structural[key])
+    assert not np.array_equal(imager[key], usual[key])
+
+
 @pytest.mark.parametrize(("encoding", "wavelengths"), [("single", 26), ("differential", 52)])
 def test_letters_from_files_in_emnists_layout(tmp_path, encoding, wavelengths):
     script = Path(__file__).parents[2] / "benchmarks" / "rendered_letters.py"
-    runpy.run_path(str(script))["write_letters"](tmp_path, train=390, test=78)
+    runpy.run_path(str(script))["write_letters"](tmp_path, train=390, test=156)
     letters, unseen = (load_dataset("emnist", split, tmp_path) for split in ("train", "test"))
     upright_t = letters.pictures[letters.labels == 19].mean(0)
     assert upright_t[:9].sum() > 1.5 * upright_t[-9:].sum()
-    settings = [f"readout.encoding={encoding}", "stages.1.steps=25", "stages.1.modes=2"]
+    settings = [f"readout.encoding={encoding}", "stages.1.steps=50", "stages.1.modes=2"]
     design = trained("spectral-letters", *settings, data=letters, classes=None)
     assert len(design.readout.wavelengths_mm) == wavelengths
-    # A few steps on tiny layers only show that it learns. Chance is 1 in 26.
-    assert design.scores["validation_accuracy"] > 1.5 / 26
-    assert evaluate_classifier(design, unseen).summary()["accuracy"] > 1 / 26
+    # A few steps on tiny layers only show that it learns. Guessing gives 3.8 ± 1.5 %.
+    assert evaluate_classifier(design, unseen).summary()["network_accuracy"] > 0.085
+    save_design(design, tmp_path / "letters.h5")
+    assert class_names(load_design(tmp_path / "letters.h5")) == tuple(string.ascii_uppercase)
 
 
 def test_the_report_has_every_figure(decoded, tmp_path):

@@ -9,6 +9,7 @@ from thzbench.analysis.trace_scores import class_powers, referenced_trace
 from thzbench.models.spectral_response import class_frequencies_thz, predict_spectrum
 from thzbench.sim_backends.terahertz_pulse import Waveform
 from thzbench.storage.objects import load_specimen
+from thzbench.workflows import compare
 from thzbench.workflows.tracing import trace
 
 WHOLE = {"span_ps": 400, "start_ps": 140}
@@ -134,3 +135,14 @@ def test_a_digit_through_the_shipped_classifier_is_read_as_the_model_reads_it(tm
     summary = compare_trace(run.path).summary()
     assert (summary["measured_class"], summary["model_class"], summary["decisive"]) == (7, 7, True)
     assert summary["scores"] != pytest.approx(summary["model_scores"], abs=1e-3)
+    assert (summary["feedback_class"], summary["network_class"]) == (7, 7)
+
+
+def test_the_report_calls_classes_by_name_and_keeps_the_names_text(station, short, small_design):
+    names = np.array([f"<b>$\\ü{number}$".encode() for number in range(10)])
+    design = replace(small_design, arrays={"class_names": names})
+    run = short(station(), design=design, object="mnist:0")
+    summary = compare(run.path, report=run.path.with_suffix(".html")).summary()
+    assert summary["class_names"][3] == r"<b>$\ü3$"
+    card = rf"<b>&lt;b&gt;$\ü{summary['measured_class']}$</b>measured class"
+    assert card in run.path.with_suffix(".html").read_text(encoding="utf-8")

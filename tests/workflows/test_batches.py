@@ -43,6 +43,12 @@ def test_a_bad_row_is_named_before_anything_is_measured(command, tmp_path):
     assert not (tmp_path / "o").exists()
 
 
+def test_a_step_of_zero_is_refused_rather_than_taken_as_the_default(table, tmp_path):
+    with pytest.raises(ValueError, match=r"(?i)step"):
+        batch(table, "sim", tmp_path / "out", step_mm=0)
+    assert not (tmp_path / "out").exists()
+
+
 def test_redo_keeps_the_first_take_and_skip_is_remembered(table, tmp_path):
     runner, _ = operator("continue", "redo", "continue", "skip", "continue")
     done = batch(table, "sim", tmp_path / "out", runner=runner, **QUICK)
@@ -137,4 +143,6 @@ def test_a_classifier_batch_renews_a_stale_reference_and_is_scored(
     )
     assert [row["measured_class"] for row in summary["objects"]] == [2, 2, 1]
     assert summary["agreement"] == summary["accuracy"] == pytest.approx(2 / 3)
+    assert [row["network_class"] for row in summary["objects"]] == [2, 2, 1]
+    assert summary["feedback_accuracy"] == summary["network_accuracy"] == pytest.approx(2 / 3)
     assert "<td>NO</td>" in (tmp_path / "r.html").read_text(encoding="utf-8")

@@ -5,10 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from thzbench.analysis.fit_evidence import RasterEvidence
+from thzbench.analysis.fit_evidence import RasterEvidence, SpectralEvidence
+from thzbench.analysis.fit_report import worded
+from thzbench.analysis.fit_uncertainty import Estimate
 from thzbench.analysis.fitting import fit_evidence
 from thzbench.analysis.raster_comparison import model_at
 from thzbench.analysis.raster_maps import MeasuredMap
+from thzbench.models.spectral_response import SpectralResponse, class_frequencies_thz
 from thzbench.signals.rasters import centres_mm
 from thzbench.sim_backends import flaws
 from thzbench.sim_backends.truth import parse_truth
@@ -16,6 +19,7 @@ from thzbench.storage.as_built import POSES, Build, as_built, as_drawn, in_pose,
 from thzbench.storage.designs import load_design, save_design
 from thzbench.storage.objects import load_specimen
 from thzbench.workflows import fit, scan
+from thzbench.workflows.diagnosing import write_fit_report
 
 BUILD = Build((2, 0, 1), (1, 0, 6), ((0.1, 0.2),) * 4, (0.5, 0, 0, 0), 1.02, 0.9, 50.0, (0.01, 0))
 DIGITS = [load_specimen(f"mnist:{index}") for index in (1, 0, 4)]
@@ -113,6 +117,65 @@ def test_a_gross_mistake_is_named(small, options, words):
     assert len(found.mistakes) == 1
     assert words in found.mistakes[0]
     assert found.pcc_before < 0.9 < 0.99 < found.pcc_after
+
+
+def test_the_gains_add_up_to_what_compare_would_win(small):
+    found = diagnosis(small, "flaws=0", "layer1.dx_mm=0.5", "gap2.dz_mm=0.7")
+    assert [step.parameter for step in found.advice] == ["layer1.dx_mm", "gap2.dz_mm"]
+    assert found.pcc_before < 0.95
+    assert sum(step.gain for step in found.advice) == pytest.approx(1 - found.pcc_before, rel=0.15)
+
+
+def spectral_diagnosis(*sim, shown=range(30)):
+    """Fit the powers of 30 digits through one small layer, from a finer grid with every flaw."""
+    classifier = load_design("spectral-printed")
+    design = replace(
+        classifier,
+        heights_mm=classifier.heights_mm[:1, 20:44, 20:44],
+        gaps_mm=(8.0, 12.0),
+        readout=classifier.readout.model_copy(
+            update={"wavelengths_mm": (1.0, 1.2, 1.45), "classes": 3}
+        ),
+        arrays={},
+    )
+    printed, assembly = flaws.as_built(design, parse_truth(sim))
+    bench = SpectralResponse(printed, class_frequencies_thz(design), sampling=4, assembly=assembly)
+    tray = [load_specimen(f"mnist:{index}") for index in range(30)]
+    powers = np.array([bench.predict(tray[index].picture)[0] for index in shown])
+    powers *= np.random.default_rng(0).lognormal(sigma=0.005, size=powers.shape)
+    evidence = SpectralEvidence(design, [specimen.name for specimen in tray], tray, powers)
+    return fit_evidence(evidence, lambda *_: None)
+
+
+def test_spectra_show_an_offset(tmp_path):
+    found = spectral_diagnosis("layer1.dx_mm=0.6", "layer1.dy_mm=0")
+    offset = found.parameters["layer1.dx_mm"]
+    assert abs(offset.value - 0.6) < 3 * offset.sigma < 0.3
+    assert (found.mistakes, found.advice[0].parameter) == ([], "layer1.dx_mm")
+    assert len(found.held_out["runs"]) == 6
+    assert found.held_out["pcc_before"] < 0.97 < 0.995 < found.held_out["pcc_after"]
+    write_fit_report(found, tmp_path / "fit.html", simulated=True)
+    assert found.advice[0].text in (tmp_path / "fit.html").read_text(encoding="utf-8")
+
+
+def test_spectra_show_a_turned_layer_and_a_wrong_object():
+    turned, wrong = spectral_diagnosis("layer1.turn=90", shown=[*range(29), 3]).mistakes
+    assert turned.startswith("Layer 1 is turned by 90°")
+    assert re.search("wrong object.*not mnist:29", wrong)
+
+
+@pytest.mark.parametrize(
+    ("value", "sigma", "words"),
+    [
+        (0.61382, 0.0204, "0.614 ± 0.020"),
+        (-0.001, 0.15, "0.00 ± 0.15"),
+        (412.3, 25.0, "412 ± 25"),
+        (864_617, 80_861, "(86.5 ± 8.1)e4"),
+        (None, None, "not determined"),
+    ],
+)
+def test_a_value_is_given_to_the_digits_that_its_sigma_deserves(value, sigma, words):
+    assert worded(Estimate(value, sigma)) == words
 
 
 def test_what_leaves_no_trace_gets_no_number(small):
