@@ -162,7 +162,8 @@ class BenchProcedure(Procedure, Generic[BenchType]):
         doubtful = self.with_retakes(lambda: [a for a in self.bench.axes if self.in_doubt(a)])
         if doubtful:
             names = " and ".join(axis.name for axis in doubtful)
-            self.ask(Prompt(f"Homing will drive {names} to the end of travel. Is the way clear?"))
+            text = f"Homing will drive {names} to the end of travel, which can take minutes."
+            self.ask(Prompt(f"{text} Is the way clear?"))
         for axis in doubtful:
             self.checkpoint()
             self._may_home.add(axis.name)

@@ -14,8 +14,7 @@ from thzbench.storage.datasets import load_dataset
 from thzbench.storage.designs import load_design
 from thzbench.workflows import train
 
-# A wider detector has more modes to send back.
-MODES = {2: 5, 4: 10, 8: 24}
+DETECTORS_MM = (2, 4, 8)
 VACCINATIONS = {
     "none": ["vaccination.lateral_mm=0"],
     "layer2": ["vaccination.layers=[2]"],
@@ -31,12 +30,12 @@ def main(data: str, folder: str) -> None:
     test_set = load_dataset("mnist", "test", data)
     cases = [f"{name} ±{range_mm}" for name in MOVED for range_mm in RANGES_MM]
     print("detector", "vaccinated", "aligned", *cases, "CPU", sep=" | ")
-    for detector_mm, modes in MODES.items():
+    for detector_mm in DETECTORS_MM:
         for name, vaccination in VACCINATIONS.items():
             path = Path(folder, f"detector-{detector_mm}-{name}.h5")
-            settings = [f"readout.detector_mm={detector_mm}", f"stages.1.modes={modes}"]
+            settings = [f"readout.detector_mm={detector_mm}", *vaccination]
             if not path.exists():
-                train("spectral-vaccinated", path, data=data, settings=settings + vaccination)
+                train("spectral-vaccinated", path, data=data, settings=settings)
             design = load_design(path)
             evaluation = evaluate_classifier(design, test_set)
             cells = [f"{100 * evaluation.summary()['network_accuracy']:.1f}"]

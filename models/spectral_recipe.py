@@ -98,11 +98,16 @@ class LayerStage(Stage):
     """At ``sampling = 1`` the optics are a draft; see ``Optics``.
 
     Attributes:
-        modes: How many of the detector's modes are sent back. The default is all.
+        modes: How many of a 2 mm detector's modes are sent back. The default is all.
     """
 
     batch: Batch = 4000
     modes: Count | None = None
+
+    def modes_for(self, readout: SpectralReadout) -> int | None:
+        """Modes grow with the area. Light in those left out is unseen, and spoils the scores."""
+        side_mm = min(readout.exit_mm, readout.detector_mm)
+        return self.modes and math.ceil(self.modes * max(1, side_mm / 2) ** 2)
 
 
 class VaccinationSettings(Settings):

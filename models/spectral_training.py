@@ -159,7 +159,7 @@ class LayerTask:
     def loss(self, step: Step) -> Tensor:
         recipe, stage = self._recipe, self._recipe.stages[step.stage]
         optics = self._optics_for(max(stage.sampling, _SAMPLING), draft=stage.sampling == 1)
-        patterns = [each[: stage.modes] for each in optics.power_modes]
+        patterns = [each[: stage.modes_for(self._readout)] for each in optics.power_modes]
         if recipe.loss.beta:
             ring = self._ring_probe(patterns[0].shape[-1], step)
             patterns = [torch.cat([ring, each]) for each in patterns]

@@ -11,6 +11,7 @@ from thzbench.models.decoder import classify_spectrum, has_decoder, reconstruct
 from thzbench.models.decoder_networks import UNet
 from thzbench.models.recipes import load_recipe
 from thzbench.models.spectral_evaluation import evaluate_classifier, misaligned_accuracy
+from thzbench.models.spectral_optics import Optics
 from thzbench.models.spectral_response import classify
 from thzbench.models.spectral_training import train_classifier
 from thzbench.models.training import Session
@@ -77,6 +78,14 @@ def test_every_readout_learns(recipe, setting, wavelengths):
     design = trained(recipe, setting, "stages.1.steps=20")
     assert len(design.readout.wavelengths_mm) == wavelengths
     assert scored(design)["accuracy"] > 0.9
+
+
+def test_a_wider_detector_is_trained_on_nearly_all_of_its_light():
+    design = trained("spectral-10", "readout.detector_mm=4", "stages.1.steps=10")
+    optics = Optics(design, design.readout.wavelengths_mm)
+    matrices = optics.matrices(torch.tensor(design.heights_mm), optics.power_modes)
+    seen = load_recipe("spectral-10").stages[0].modes_for(design.readout)
+    assert 0.8 < matrices[..., :seen].square().sum() / matrices.square().sum() < 1
 
 
 def test_alpha_raises_the_efficiency(plain):
