@@ -119,7 +119,7 @@ class VaccinationSettings(Settings):
 
     lateral_mm: Annotated[float, Field(ge=0, le=10)] = 0.0
     axial_mm: Annotated[float, Field(ge=0, le=1.5)] = 0.0
-    layers: tuple[Count, ...] = ()
+    layers: Annotated[tuple[Count, ...], Field(min_length=1)] | None = None
 
     def draw(self, random: np.random.Generator, count: int) -> Assembly:
         """A random bench of ``count`` layers."""
@@ -209,7 +209,7 @@ class SpectralRecipe(Recipe):
         if widths_mm["readout.exit_mm"] > 16 * readout.shortest_mm:
             raise ValueError("the exit may be at most 16 of the shortest wavelength wide")
         count = len(self.layers.gaps_mm) - 1
-        if max(self.vaccination.layers, default=0) > count:
+        if max(self.vaccination.layers or [0]) > count:
             raise ValueError(f"vaccination.layers must be from 1 to {count}")
         reconstructs = self.reconstruction.stages or (
             self.joint and self.joint.back_end == "reconstruction"

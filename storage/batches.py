@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .calibrations import Calibration, read_calibration, write_calibration
-from .designs import Design, read_design, write_design
+from .designs import Design, class_names, read_design, write_design
 from .formats import create_file, open_file
 from .objects import Specimen, load_specimen, read_specimen, write_specimen
 from .runs import read_run
@@ -94,8 +95,11 @@ def unused_name(folder: Path, stem: str) -> Path:
     return path
 
 
-def read_list(path: Path, data: Path | None = None) -> tuple[Specimen, ...]:
+def read_list(
+    path: Path, data: Path | None = None, design: Design | None = None
+) -> tuple[Specimen, ...]:
     """Load every object of a table with an ``object`` column, and perhaps a ``label`` one."""
+    names = class_names(design) if design and design.readout.kind == "classifier" else ()
     rows = read_table(path, "object", ["label"])
     if len(rows) > MAX_ROWS:
         raise ValueError(f"{path} has {len(rows)} rows, over the limit of {MAX_ROWS}. Split it.")
@@ -105,7 +109,7 @@ def read_list(path: Path, data: Path | None = None) -> tuple[Specimen, ...]:
             if not row.cells["object"]:
                 raise ValueError("the object is blank. Give one, or delete the row.")
             specimen = load_specimen(row.cells["object"], folder=path.parent, data=data)
-            label = _label(row.cells.get("label", ""))
+            label = _label(row.cells.get("label", ""), names)
         except (ValueError, OSError) as error:
             raise ValueError(f"{path.name}, line {row.line}: {error}") from error
         known = specimen.label if label is None else label
@@ -113,16 +117,21 @@ def read_list(path: Path, data: Path | None = None) -> tuple[Specimen, ...]:
     return tuple(specimens)
 
 
-def _label(text: str) -> int | None:
+def _label(text: str, names: Sequence[str]) -> int | None:
     # A spreadsheet turns a column of whole numbers with one blank into 7.0 or 7,0.
     if found := re.fullmatch(r"\+?(\d{1,4})([.,]0+)?", text):
-        return int(found[1])
+        text = found[1]
+    alike = [name for name in names if name.casefold() == text.casefold()]
+    if text in names or len(alike) == 1:
+        return names.index(text if text in names else alike[0])
+    if found:
+        return int(text)
     if re.fullmatch(r"[A-Za-z]", text):
         return ord(text.upper()) - ord("A")
     if text.lower() in ("", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null"):
         return None
     raise ValueError(
-        f"the label {text!r} is no class. Give its number from 0, a letter, or nothing."
+        f"the label {text!r} is no class. Give its name, its number from 0, or nothing."
     )
 
 

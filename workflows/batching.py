@@ -62,8 +62,8 @@ def batch(
         stale_reference_min: The age at which a new reference trace is asked for.
         options: For each ``scan`` or ``trace``, such as ``step_mm`` or ``fly``.
     """
-    specimens = read_list(Path(table), Path(data) if data else None)
     chosen = resolve_design(design)
+    specimens = read_list(Path(table), Path(data) if data else None, chosen)
     kind = _bench_kind(bench, chosen)
     options = {k: v for k, v in options.items() if v is not None and v is not False}
     if not stale_reference_min > 0:

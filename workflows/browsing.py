@@ -11,7 +11,7 @@ import numpy as np
 from ..analysis.raster_maps import measured_map
 from ..analysis.trace_spectra import average_run
 from ..storage.batches import PLAN_FILE, Batch
-from ..storage.designs import Design, shipped_designs
+from ..storage.designs import Design, load_design, shipped_designs
 from ..storage.formats import is_ours
 from ..storage.raster_runs import RASTER_KINDS, read_raster
 from ..storage.tables import write_table
@@ -137,7 +137,10 @@ def _design(design: Design | None) -> dict[str, Any]:
     if design is None:
         return {}
     name = design.name.removeprefix(_EMPTY_HOLDER_OF)
-    return {
-        "design": name if name in shipped_designs() else f"{name}.h5",
-        "empty_holder": name != design.name,
-    }
+    empty, shipped = name != design.name, shipped_designs().get(name)
+    # A design that was trained from a shipped recipe may bear its name.
+    if shipped and not (
+        empty or np.array_equal(load_design(shipped).heights_mm, design.heights_mm)
+    ):
+        return {"design": "DESIGN"}
+    return {"design": name if shipped else f"{name}.h5", "empty_holder": empty}

@@ -126,7 +126,10 @@ def train(
             design = train_classifier(plan, sets[0], sets[1], session, start=origin, only=only)
     wall_s, cpu_s = np.sum(session.spent_s, axis=0).tolist()
     design = replace(
-        design, scores={**design.scores, "training_s": wall_s, "training_cpu_s": cpu_s}
+        design,
+        # Under a shipped name, reports and command lines would point to other layers.
+        name=output.stem if design.name in shipped_recipes() else design.name,
+        scores={**design.scores, "training_s": wall_s, "training_cpu_s": cpu_s},
     )
     if not leads:
         return Outcome(design, {})

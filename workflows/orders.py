@@ -121,7 +121,8 @@ class Order:
         if self.command == "batch":
             if "table" not in options:
                 raise ValueError("Choose a list: a CSV or xlsx file with an object column.")
-            specimens = read_list(Path(options["table"]), data)
+            design = resolve_design(options.get("design"))
+            specimens = read_list(Path(options["table"]), data, design)
             plan = {name: plan[name] for name in plan.keys() & {"step_mm", "fly"}}
         else:
             specimens = (resolve_specimen(options.get("object"), data),)

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from thzbench.analysis.classifier_evaluation import write_classifier_report
 from thzbench.models.decoder import classify_spectrum, has_decoder, reconstruct
 from thzbench.models.decoder_networks import UNet
@@ -18,6 +19,8 @@ from thzbench.models.training import Session
 from thzbench.storage.datasets import Dataset, load_dataset
 from thzbench.storage.designs import class_names, load_design, save_design
 from thzbench.storage.objects import shipped_digits
+from thzbench.workflows import trace, train
+from thzbench.workflows.browsing import repeat_command
 
 SMALL = [
     "layers.pixels=24",
@@ -236,3 +239,18 @@ def test_the_shipped_classifier_reaches_the_papers_figures(test_data):
     assert scores["accuracy"] >= 0.9607
     assert scores["efficiency"] >= 0.006e-2
     assert scores["feedback_accuracy"] >= 0.9630
+
+
+def test_a_design_from_a_shipped_recipe_is_not_taken_for_the_shipped_one(plain, tmp_path):
+    for index in range(40):
+        (folder := tmp_path / "pictures" / f"class {LABELS[index] % 2}").mkdir(
+            parents=True, exist_ok=True
+        )
+        Image.fromarray(PICTURES[index]).save(folder / f"{index}.png")
+    settings = [*SMALL, "stages.1.steps=1"]
+    mine = train("spectral-10", tmp_path / "mine.h5", data=folder.parent, settings=settings).design
+    assert (mine.name, class_names(mine)) == ("mine", ("class 0", "class 1"))
+
+    # A file from version 0.1.0 has its recipe's name, as this design does.
+    run = trace("sim", tmp_path / "run.h5", design=plain, object="mnist:2", traces=1, span_ps=60)
+    assert "--design DESIGN" in repeat_command(run.path)

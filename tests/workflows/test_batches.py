@@ -1,8 +1,11 @@
 import json
+from dataclasses import replace
 
+import numpy as np
 import pytest
 from thzbench.acquisition.procedure import AbortedError
 from thzbench.storage.batches import read_list
+from thzbench.storage.designs import load_design
 from thzbench.storage.runs import read_run
 from thzbench.workflows import Runner, batch, compare, connect, info, resume
 
@@ -31,6 +34,16 @@ def operator(*answers, told=None):
 def test_a_list_is_read_as_people_save_it(table):
     rows = [(specimen.name, specimen.label) for specimen in read_list(table)]
     assert rows == [("mnist:1", 2), ("mnist:0", 7), ("mnist:2", 1)]
+
+
+def test_a_label_may_be_the_name_of_a_class(tmp_path):
+    names = np.array([b"coins", b"Keys", b"5", b"x"])
+    design = replace(load_design("spectral-10"), arrays={"class_names": names})
+    labels = ("keys", "COINS", "5.0", "X", "1")
+    (path := tmp_path / "tray.csv").write_text("\nmnist:0,".join(("object,label", *labels)))
+    assert [specimen.label for specimen in read_list(path, design=design)] == [1, 0, 2, 3, 1]
+    with pytest.raises(ValueError, match="line 2: the label 'keys' is no class"):
+        read_list(path)
 
 
 def test_a_bad_row_is_named_before_anything_is_measured(command, tmp_path):
