@@ -4,6 +4,7 @@ python benchmarks/fit.py misalignment [--benches 20]   offsets to 0.8 mm, gap er
 python benchmarks/fit.py mistakes                      each gross mistake, and a flawless bench
 python benchmarks/fit.py retraining --first-seed 2     what a new last layer wins back
 python benchmarks/fit.py spectra [--benches 5]         a tray of 50 digits on the other bench
+python benchmarks/fit.py decoder                       what a new decoder wins back there
 """
 
 import argparse
@@ -95,19 +96,29 @@ def misalignment(folder, options):
     )
 
 
+def tray(output, sim, first=0):
+    """Five digits of each class through ``spectral-printed``, from the ``first`` of each on."""
+    labels, table = shipped_digits()[1], output.with_suffix(".csv")
+    places = [np.flatnonzero(labels == digit)[first : first + 5] for digit in range(10)]
+    write_table(table, ["object"], [[f"mnist:{at}"] for at in np.ravel(places, "F")])
+    workflows.batch(table, "sim", output, design="spectral-printed", sim=sim, runner=quiet())
+    return output
+
+
 def spectra(folder, options):
-    labels = shipped_digits()[1]
-    tray = [[f"mnist:{at}"] for digit in range(10) for at in np.flatnonzero(labels == digit)[:5]]
-    write_table(folder / "tray.csv", ["object"], tray)
-
-    def measure(seed, sim):
-        output = folder / str(seed)
-        design = "spectral-printed"
-        workflows.batch(folder / "tray.csv", "sim", output, design=design, sim=sim, runner=quiet())
-        return output
-
     seeds = range(options.first_seed, options.first_seed + (options.benches or 5))
-    return recover(seeds, (0.4, 0.5), measure)
+    return recover(seeds, (0.4, 0.5), lambda seed, sim: tray(folder / str(seed), sim))
+
+
+def decoder(folder, options):
+    _, sim = seeded_truth(options.first_seed, 0.4, 0.5)
+    built, retrained = folder / "as-built.h5", folder / "retrained.h5"
+    workflows.fit(tray(folder / "fitted", sim), built)
+    workflows.train("spectral-printed", retrained, start=built, only=["decoder"], data=options.data)
+    unseen, keys = tray(folder / "unseen", sim, 5), ("feedback_accuracy", "network_accuracy")
+    before, after = (workflows.compare(unseen, design=d).summary() for d in (None, retrained))
+    changes = {key: [before[key], after[key]] for key in keys}
+    return {"sim": sim, "accuracy": before["accuracy"], **changes}
 
 
 def mistakes(folder, options):
@@ -160,7 +171,7 @@ def retraining(folder, options):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (misalignment, mistakes, retraining, spectra)}
+    parts = {part.__name__: part for part in (misalignment, mistakes, retraining, spectra, decoder)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.interpolate import CubicSpline
 from scipy.ndimage import gaussian_filter1d
+from scipy.signal import hilbert
 
 from ..storage.designs import Design
 from ..storage.objects import Specimen
@@ -51,8 +52,11 @@ def design_transfer(design: Design, specimen: Specimen, truth: Truth) -> Transfe
     delay_ps = np.angle(np.vdot(field[:-1], field[1:])) / (2 * np.pi * _SPACING_THZ)
     slow_phase = np.unwrap(np.angle(field * np.exp(-2j * np.pi * nodes_thz * delay_ps)))
     # The summed field passes through zeros where the power does not. Its phase jumps there, and
-    # at full amplitude a jump would ring for longer than any window.
-    smooth_phase = CubicSpline(nodes_thz, gaussian_filter1d(slow_phase, _PHASE_BLUR_NODES))
+    # at full amplitude a jump would ring for longer than any window. So finer detail comes from
+    # the amplitude instead, whose ripple then rings after the pulse and not before the window.
+    causal_phase = _minimum_phase(power)
+    broad_phase = gaussian_filter1d(slow_phase - causal_phase, _PHASE_BLUR_NODES)
+    smooth_phase = CubicSpline(nodes_thz, causal_phase + broad_phase)
     smooth_power = CubicSpline(nodes_thz, power)
 
     def transfer(frequency_thz: Floats) -> Complexes:
@@ -65,6 +69,13 @@ def design_transfer(design: Design, specimen: Specimen, truth: Truth) -> Transfe
         )
 
     return transfer
+
+
+def _minimum_phase(power: Floats) -> Floats:
+    """By Kramers and Kronig: the Hilbert transform of the amplitude's logarithm."""
+    log_amplitude = np.log(power + 1e-30) / 2
+    mirrored = np.concatenate([log_amplitude, log_amplitude[::-1]])
+    return np.asarray(hilbert(mirrored)[: len(power)].imag)
 
 
 @lru_cache(maxsize=2)

@@ -8,6 +8,7 @@ from thzbench.analysis.trace_report import add_trace, add_trace_comparison
 from thzbench.analysis.trace_scores import class_powers, referenced_trace
 from thzbench.models.spectral_response import class_frequencies_thz, predict_spectrum
 from thzbench.sim_backends.terahertz_pulse import Waveform
+from thzbench.storage.designs import load_design
 from thzbench.storage.objects import load_specimen
 from thzbench.workflows import compare
 from thzbench.workflows.tracing import trace
@@ -136,6 +137,15 @@ def test_a_digit_through_the_shipped_classifier_is_read_as_the_model_reads_it(tm
     assert (summary["measured_class"], summary["model_class"], summary["decisive"]) == (7, 7, True)
     assert summary["scores"] != pytest.approx(summary["model_scores"], abs=1e-3)
     assert (summary["feedback_class"], summary["network_class"]) == (7, 7)
+
+
+def test_a_flawless_bench_gives_the_powers_of_a_whole_classifier(tmp_path):
+    """Three layers ripple the spectrum, and an echo before the pulse would miss the window."""
+    design, sim = load_design("spectral-printed"), ["flaws=0", "drift=0"]
+    run = trace("sim", tmp_path / "five.h5", design=design, object="mnist:8", traces=2, sim=sim)
+    picture, class_thz = load_specimen("mnist:8").picture, class_frequencies_thz(design)
+    modelled, _ = predict_spectrum(design, picture, class_thz, sampling=4)
+    assert class_powers(run.path) == pytest.approx(modelled, abs=0.015 * modelled.max())
 
 
 def test_the_report_calls_classes_by_name_and_keeps_the_names_text(station, short, small_design):
