@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import ClassVar
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from ..models.camera import camera_field, camera_readout, intensity
 from ..models.layers import LIGHT_MM_PER_PS
-from ..models.objects import object_transmission
+from ..models.objects import object_features, object_transmission
 from ..models.spectral_response import SpectralResponse, class_frequencies_thz
 from ..signals.rasters import detected, pcc, sample_at, through_aperture
 from ..signals.spectra import Floats
@@ -197,6 +198,8 @@ class SpectralEvidence(Evidence):
         self.measured = powers.ravel()
         self.run = self.cluster = np.repeat(np.arange(len(powers)), powers.shape[1])
         self.gain_group = np.zeros_like(self.run)
+        # A fit asks for the same objects through hundreds of builds.
+        self._features = lru_cache(maxsize=2)(self._stack_features)
 
     def predict(self, errors: Floats, mistakes: Mistakes, grid: Grid) -> Floats:
         return self._powers(errors, mistakes, mistakes.specimens, grid.sampling).ravel()
@@ -211,7 +214,11 @@ class SpectralEvidence(Evidence):
     ) -> Floats:
         design = as_built(self.design, self.layout.build(errors, mistakes))
         response = SpectralResponse(design, class_frequencies_thz(design), sampling=sampling)
-        return np.array([response.predict(specimen.picture)[0] for specimen in specimens])
+        return response.powers(self._features(tuple(specimens))).double().numpy()
+
+    def _stack_features(self, specimens: Sequence[Specimen]) -> torch.Tensor:
+        each = [object_features(self.design, specimen.picture) for specimen in specimens]  # type: ignore[arg-type]
+        return torch.from_numpy(np.stack(each))
 
     def roughened(self, random: np.random.Generator, sigma_mm: float) -> "SpectralEvidence":
         """The same runs, against a design whose every height is a little off."""
