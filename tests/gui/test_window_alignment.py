@@ -79,6 +79,28 @@ def test_a_bench_file_is_connected_and_gets_the_origin(student, tmp_path):
     assert not student.errors
 
 
+def test_a_calibration_is_named_in_the_bench_file_for_later_days(student, tmp_path):
+    page, path = student.window.calibration, tmp_path / "bench.toml"
+    with workflows.serve(path) as served:
+        student.type(student.window.bench.file, path)
+        student.click(student.window.bench.connect_button)
+        student.wait(lambda: student.desk.states)
+        student.open_page("Calibration")
+        student.start(page.form, settings=4)
+        student.answer()
+        for setting_db in (0, 10, 20, 30, 0):
+            student.wait(student.window.prompt.isVisible)
+            served.simulation.set_attenuation(setting_db)
+            student.answer()
+        student.click(page.view.adopt)
+        student.finish()
+        student.open_page("Bench")
+        student.click(student.window.bench.disconnect_button)
+        student.finish()
+    assert 'calibration = "runs/calibration-001.h5"' in path.read_text()
+    assert not student.errors
+
+
 @pytest.mark.parametrize(
     ("beam", "problem"),
     [

@@ -105,3 +105,12 @@ def test_a_batch_prompts_for_each_object_and_fills_its_matrix(student, classifie
     for row in rows:
         assert view.against_truth.counts[int(row["label"]), int(row["measured_class"])] == 1
         assert view.against_model.counts[int(row["model_class"]), int(row["measured_class"])]
+
+
+def test_the_example_list_fills_the_batch_page(student):
+    page = student.window.batch
+    student.simulate("time_domain")
+    student.open_page("Batch")
+    student.click(page.example)
+    student.wait(lambda: page.view.subtitle.text() == "10 objects")
+    assert sorted(page.view.table.item(at).text(3) for at in range(10)) == list("0123456789")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from thzbench.analysis import fit_mistakes
 from thzbench.analysis.fit_evidence import RasterEvidence, SpectralEvidence
 from thzbench.analysis.fit_report import worded
 from thzbench.analysis.fit_uncertainty import Estimate
@@ -158,7 +159,9 @@ def test_spectra_show_an_offset(tmp_path):
     assert found.advice[0].text in (tmp_path / "fit.html").read_text(encoding="utf-8")
 
 
-def test_spectra_show_a_turned_layer_and_a_wrong_object():
+def test_spectra_show_a_turned_layer_and_a_wrong_object(monkeypatch):
+    # A stray run sets off every coarse search in turn, and one is enough here.
+    monkeypatch.setattr(fit_mistakes, "SEARCH_SPREADS_MM", fit_mistakes.SEARCH_SPREADS_MM[:1])
     turned, wrong = spectral_diagnosis("layer1.turn=90", shown=[*range(29), 3]).mistakes
     assert turned.startswith("Layer 1 is turned by 90°")
     assert re.search("wrong object.*not mnist:29", wrong)
