@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import ClassVar
 
 import numpy as np
@@ -118,13 +118,11 @@ class RasterEvidence(Evidence):
         self.cluster = np.unique(positions_mm // CLUSTER_MM, axis=0, return_inverse=True)[1]
         margin_mm = max(found.aperture_mm + found.smear_x_mm for found in maps) + 1
         self._width_mm = 2 * float(abs(positions_mm).max()) + margin_mm
-        self._amplitudes: dict[tuple[tuple[Specimen, ...], int], torch.Tensor] = {}
+        self._amplitudes = cache(self._objects)
 
     def predict(self, errors: Floats, mistakes: Mistakes, grid: Grid) -> Floats:
-        key = (mistakes.specimens, grid.sampling)
-        if key not in self._amplitudes:
-            self._amplitudes[key] = self._objects(*key)
-        images = self._images(self._amplitudes[key], errors, mistakes, grid)
+        amplitudes = self._amplitudes(mistakes.specimens, grid.sampling)
+        images = self._images(amplitudes, errors, mistakes, grid)
         return np.concatenate([self._read(images[run], run, grid) for run in range(len(images))])
 
     def predict_others(
