@@ -23,13 +23,13 @@ def designs(
     """List the shipped designs and recipes."""
     from ..storage.recipe_files import find_recipe
     from ..storage.text import read_text
-    from ..workflows.commands import design as designing
+    from ..workflows.commands import catalogue as listing
 
     if recipe:
         text = read_text(find_recipe(recipe)).rstrip()
         show({"recipe": text}, as_json=as_json, text=text)
         return
-    catalogue = designing.designs()
+    catalogue = listing.designs()
     lines = []
     for entry in catalogue.entries:
         what = "recipe only"
@@ -134,10 +134,10 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Score a design on the test set."""
-    from ..workflows.commands import design as designing
+    from ..workflows.commands import evaluate as scoring
 
     with progress_bar() as progress:
-        outcome = designing.evaluate(
+        outcome = scoring.evaluate(
             design,
             data=data,
             optics=optics,
@@ -177,10 +177,10 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write STL files for the layers, the holder and any stencils."""
-    from ..workflows.commands import design as designing
+    from ..workflows.commands import export as exporting
 
     with progress_bar() as progress:
-        exported = designing.export(
+        exported = exporting.export(
             design,
             output,
             objects=objects or (),

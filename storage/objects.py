@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
 from ..errors import UserError
-from .datasets import load_dataset
+from .datasets import CLASS_NAMES, Dataset, load_dataset
 from .designs import Design
 from .pictures import array_figure, read_figure
 from .readouts.base import TARGET
@@ -151,6 +151,11 @@ def shipped_digits() -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
     """The first 200 digits of MNIST's test set, and their labels."""
     with np.load(SHIPPED_DIGITS) as file:
         return file["pictures"], file["labels"]
+
+
+def shipped_test_set() -> Dataset:
+    pictures, labels = shipped_digits()
+    return Dataset(pictures, labels.astype(np.int64), CLASS_NAMES["mnist"])
 
 
 def _test_digit(index_text: str, data: Path | None) -> Specimen:

@@ -1,14 +1,14 @@
 from .commands.batch import batch as batch
 from .commands.bench import check as check
 from .commands.bench import init as init
+from .commands.catalogue import designs as designs
 from .commands.compare import compare as compare
 from .commands.data import convert as convert
 from .commands.data import image as image
 from .commands.data import load as load
 from .commands.demo import demo as demo
-from .commands.design import designs as designs
-from .commands.design import evaluate as evaluate
-from .commands.design import export as export
+from .commands.evaluate import evaluate as evaluate
+from .commands.export import export as export
 from .commands.fit import fit as fit
 from .commands.importing import import_design as import_design
 from .commands.info import info as info

@@ -19,9 +19,13 @@ ObjectSource = str | Path | Specimen | NDArray[Any]
 
 
 def resolve_design(design: DesignSource | None) -> Design | None:
+    if design is None or str(design).lower() == "none":
+        return None
+    return checked_design(design)
+
+
+def checked_design(design: DesignSource) -> Design:
     if not isinstance(design, Design):
-        if design is None or str(design).lower() == "none":
-            return None
         design = load_design(design)
     check_design(design)
     return design

@@ -7,9 +7,9 @@ from pydantic import model_validator
 
 from ...errors import UserError
 from ...storage.design_limits import Length
-from ...storage.designs import Design, stored_settings
+from ...storage.designs import Design
 from ...storage.readouts.image import ImageReadout
-from ..tasks.recipe import ImageRecipe
+from ..tasks.recipe import ImageRecipe, stored_target
 from ..training.settings import Settings, Weight
 
 
@@ -87,7 +87,4 @@ class HologramRecipe(ImageRecipe):
     @classmethod
     def settings_of(cls, design: Design, trains_layers: bool) -> dict[str, Any]:
         """The design holds its target, so the picture's file may be gone."""
-        own, stored = super().settings_of(design, trains_layers), stored_settings(design)
-        if "target" in stored:
-            own |= {f"target.{key}": value for key, value in Target(**stored["target"])}
-        return own
+        return super().settings_of(design, trains_layers) | stored_target(design, Target)

@@ -7,21 +7,18 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ...storage.datasets import CLASS_NAMES, NO_DATA, Dataset
+from ...storage.datasets import NO_DATA, Dataset
 from ...storage.designs import Design
-from ...storage.objects import shipped_digits, takes_objects
+from ...storage.objects import shipped_test_set, takes_objects
 from .expectation import brightness, correlation
 from .mending import mender_of
 
 _TRIED = 8
 
 
-def tried_objects(design: Design, count: int | None = _TRIED) -> Dataset:
+def tried_objects(design: Design) -> Dataset:
     """The first shipped digits, or none for a design that works in the bare beam."""
-    if not takes_objects(design):
-        return NO_DATA
-    pictures, labels = shipped_digits()
-    return Dataset(pictures, labels.astype(np.int64), CLASS_NAMES["mnist"])[:count]
+    return shipped_test_set()[:_TRIED] if takes_objects(design) else NO_DATA
 
 
 def tried_on(design: Design) -> str:

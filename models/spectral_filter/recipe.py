@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from ...errors import UserError
-from ...storage.designs import Design, stored_settings
-from ..tasks.recipe import Frequency, SpectrumRecipe
+from ...storage.designs import Design
+from ..tasks.recipe import Frequency, SpectrumRecipe, stored_target
 from ..training.settings import Settings, Weight
 
 Rows = Annotated[tuple[tuple[Frequency, Weight], ...], Field(min_length=2, max_length=1000)]
@@ -109,7 +109,4 @@ class FilterRecipe(SpectrumRecipe):
 
     @classmethod
     def settings_of(cls, design: Design, trains_layers: bool) -> dict[str, Any]:
-        own, stored = super().settings_of(design, trains_layers), stored_settings(design)
-        if "target" in stored:
-            own |= {f"target.{key}": value for key, value in Target(**stored["target"])}
-        return own
+        return super().settings_of(design, trains_layers) | stored_target(design, Target)

@@ -122,6 +122,12 @@ class TaskRecipe(Recipe):
         return own | pick(stored_settings(design), ["layers.relief_mm"])
 
 
+def stored_target(design: Design, target: type[Settings]) -> dict[str, Any]:
+    """Every setting of the target that the design was trained for, its defaults too."""
+    table = stored_settings(design).get("target")
+    return {} if table is None else {f"target.{key}": value for key, value in target(**table)}
+
+
 class Output(Settings):
     """The image.
 

@@ -3,9 +3,11 @@
 __all__ = [
     "batch",
     "bench",
+    "catalogue",
     "compare",
     "data",
-    "design",
+    "evaluate",
+    "export",
     "fit",
     "importing",
     "info",

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ....workflows.commands.design import Scores, check_optics
+from ....workflows.commands.evaluate import Scores, check_optics
 from ...forms.fields import NumberField
 from ...forms.task import Task, TaskForm
 from ...widgets.basic import Table

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ....workflows.command_lines import option_words, shell_line
-from ....workflows.commands.design import Exported, export
+from ....workflows.commands.export import Exported, export
 from ...forms.fields import NumberField, Switch, WordsField
 from ...forms.task import Task, TaskForm
 from ...widgets.basic import Table
