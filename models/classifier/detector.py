@@ -15,6 +15,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from ...errors import UserError
 from ...storage.designs import Design
+from ...storage.misalignment import AS_DESIGNED
 from ...storage.optics import Correction
 from ...storage.readouts.detector import DetectorReadout
 from ..optics.geometry import Span, coordinates_mm
@@ -103,11 +104,18 @@ class SpectralSystem(System):
 
 
 def corrected_design(design: Design, optics: Optics) -> Design:
-    """The design whose correction gives these optics: its own, or for ``maxwell`` a fresh one."""
+    """The design whose correction gives these optics: its own, or a fresh solution."""
     optics = chosen_optics(optics)
-    if isinstance(optics, FullWave) and len(design.heights_mm):
+    if isinstance(optics, FullWave) and len(design.heights_mm) and not _is_solved(design, optics):
         return _solved(design, optics)
     return _drawn(design)
+
+
+def _is_solved(design: Design, full_wave: FullWave) -> bool:
+    """Training keeps the default grid's solution for an aligned bench, which takes minutes."""
+    modes = modes_for(DetectorReadout.of(design), SOLVED_MODES)
+    whole = design.correction is not None and design.correction.matrix.shape[-1] >= modes
+    return whole and full_wave == FullWave() and design.assembly == AS_DESIGNED
 
 
 _drawn = lru_cache(maxsize=6)(Design.as_drawn)

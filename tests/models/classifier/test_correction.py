@@ -67,3 +67,19 @@ def test_it_is_dropped_with_what_it_was_solved_for(corrected, change):
     changed = replace(corrected, **change)
     assert (changed.correction, changed.best_optics) == (None, "thick")
     assert np.array_equal(powers(changed), powers(replace(PLAIN, **change)))
+
+
+def test_the_solver_runs_only_for_what_the_design_has_not_solved(corrected):
+    def interrupt(*progress):
+        raise InterruptedError
+
+    solved = with_correction(PLAIN, FullWave())
+    assert np.array_equal(powers(solved, optics=FullWave(4, interrupt)), powers(solved))
+    for design, fineness, assembly in (
+        (PLAIN, 4, Assembly()),
+        (solved, 5, Assembly()),
+        (solved, 4, Assembly(((0.1, 0.0),))),
+        (corrected, 4, Assembly()),  # It has too few modes.
+    ):
+        with pytest.raises(InterruptedError):
+            powers(design, optics=FullWave(fineness, interrupt), assembly=assembly)
