@@ -24,6 +24,8 @@ from .losses import efficiency, leaked_pcc, pcc
 
 _GALLERY = 10
 _SAMPLES_A_CALL = 250_000
+# A call slices thick layers anew, which costs as much as carrying a few fields through them.
+_THICK_FIELDS_A_CALL, _MOST_SAMPLES_A_CALL = 8, 3_000_000
 _SUPERPOSED_A_CALL = 100
 _SUPERPOSED_SAMPLES = 2**27  # 1 GB.
 
@@ -156,7 +158,10 @@ def _outputs(
     check_sampling(design, sampling)
     form, random = design.object_format, np.random.default_rng(0)
     pixels, cells = round(form.width_mm / design.pitch_mm), form.cells**2
-    batch = max(1, _SAMPLES_A_CALL // (design.heights_mm[0].size * sampling**2))
+    layer_samples = design.heights_mm[0].size * sampling**2
+    batch = max(1, _SAMPLES_A_CALL // layer_samples)
+    if optics == "thick":
+        batch = max(batch, min(_THICK_FIELDS_A_CALL, _MOST_SAMPLES_A_CALL // layer_samples))
     system = System(
         design, sampling=sampling, assembly=assembly, output_mm=form.width_mm, optics=optics
     )

@@ -84,8 +84,8 @@ class FFTKernel(Kernel):
 
     def _cross(self, route: Route, number: int, fields: Tensor) -> Tensor:
         span, move_mm, sign = self.spans[number], route.moves_mm[number], -1 if route.back else 1
-        return propagate(
-            fields,
+        across = partial(
+            propagate,
             pitch_mm=self.pitch_mm,
             wavelength_mm=self.wavelength_mm,
             distance_mm=span.distance_mm,
@@ -93,6 +93,10 @@ class FFTKernel(Kernel):
             offset_mm=(sign * span.offset_mm[0], sign * span.offset_mm[1]),
             shift_mm=None if move_mm is None else move_mm * move_mm.new_tensor([sign, sign, 1]),
         )
+        if fields.is_cpu and fields[0].numel() > _SMALL_GRID:
+            # Fresh memory for all the padded spectra at once costs more than their transforms.
+            return torch.stack([across(field) for field in fields])
+        return across(fields)
 
 
 def _transfer_function(
