@@ -26,48 +26,37 @@ PAPER = {
     "spectral-differential": (96.82, 0.004, 96.81),
 }
 
-PAGE = """# {title}
+PAGE = """# The {kind}s' results
 
 <!-- Written by benchmarks/results.py. Edit that, and not this page. -->
 
 {introduction}
 
-## Trained as printed
-
-{thick}
-
-## Trained on thin masks: do not print these
-
-They are for reproducing the paper's method with `--optics thin`. The `thick` rows are what they
-would do once printed. `thzbench train NAME -o FILE` trains each recipe through thick layers.
-
-{thin}
+{table}
 
 Each row is `thzbench evaluate NAME --optics OPTICS`, with the options shown. Each design is from
 one seed of `thzbench train NAME -o FILE`. Times are CPU time on one core of an AMD EPYC (Zen 5).
 """
-CAMERAS = """These are modelled on the test split, and nothing has been printed.
-[The cameras](../explanations/cameras.md) explains the scores. Bai et al.'s own figures were
-not to be had, so none stands beside ours."""
+CAMERAS = """These are modelled through thick layers on the test split, and nothing has been
+printed. [The cameras](../explanations/cameras.md) explains the scores. Bai et al.'s own figures
+were not to be had, so none stands beside ours."""
 CLASSIFIERS = """These are modelled on MNIST's 10,000 test digits, in %, and nothing has been
 printed. The standard error of an accuracy near 95 % is 0.2 points. Li et al.'s figures, in
 brackets, are for thin masks. [The classifiers](../explanations/classifiers.md) says how the
-systems differ."""
+systems differ. Each design holds the solver's solution for its final heights, so only another
+`--fineness` solves again."""
 
 
 def trials(design):
-    """The options of each evaluation. The solver and large thick layers get few objects."""
-    if design.readout.kind == "classifier":
-        if design.optics == "thin":
-            return [{"optics": "thin"}, {"optics": "thick"}]
+    """The options of each evaluation. The designs that are meant for printing get more."""
+    if design.name == "spectral-printed":
         return [{"optics": "maxwell"}, {"optics": "maxwell", "fineness": 5}]
-    if design.optics == "thin":
-        each = 12 if design.heights_mm.size > 300_000 else 36
-        return [{"optics": "thin", "each": each}, {"optics": "thick", "each": each}]
-    if design.name != "camera-printed":
-        return [{"optics": "thick", "each": 200}]
-    few = [{"optics": optics, "each": 12} for optics in ("thick", "maxwell")]
-    return [{"optics": "thick"}, *few]
+    if design.name == "camera-printed":
+        few = [{"optics": optics, "each": 12} for optics in ("thick", "maxwell")]
+        return [{"optics": "thick"}, *few]
+    if design.readout.kind == "classifier":
+        return [{"optics": "maxwell"}]
+    return [{"optics": "thick", "each": 200}]
 
 
 def camera_cells(name, scores):
@@ -109,8 +98,6 @@ def table(designs, kept, cells):
                         "scoring": f"{scores['cpu_s']:.0f} s",
                     }
                 )
-    if not rows:
-        return "None."
     lines = [map(str.capitalize, rows[0]), ["---"] * len(rows[0]), *map(dict.values, rows)]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
@@ -137,11 +124,7 @@ def main(mnist, fashion, *names):
         ("classifier", CLASSIFIERS, classifier_cells),
     ):
         own = [design for design in designs if design.readout.kind == kind]
-        tables = {
-            optics: table([design for design in own if design.optics == optics], kept, cells)
-            for optics in ("thick", "thin")
-        }
-        page = PAGE.format(title=f"The {kind}s' results", introduction=introduction, **tables)
+        page = PAGE.format(kind=kind, introduction=introduction, table=table(own, kept, cells))
         (DOCS / f"{kind}-results.md").write_text(page, encoding="utf-8")
 
 
