@@ -10,8 +10,7 @@ from thzbench.workflows import designs
 @pytest.mark.parametrize("name", shipped_designs())
 def test_a_shipped_design_carries_its_shipped_recipe(name, tmp_path):
     design = load_design(name)
-    if design.optics == "thin":
-        pytest.skip(f"{name} is not yet retrained through thick layers")
+    assert design.optics == "thick"
     (tmp_path / "copy.toml").write_text(design.recipe, encoding="utf-8")
     assert load_recipe(tmp_path / "copy.toml").model_dump() == load_recipe(name).model_dump()
 
