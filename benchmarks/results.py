@@ -35,8 +35,13 @@ PAGE = """# The {kind}s' results
 {table}
 
 Each row is `thzbench evaluate NAME --optics OPTICS`, with the options shown. Each design is from
-one seed of `thzbench train NAME -o FILE`. Times are CPU time on one core of an AMD EPYC (Zen 5).
+one seed of `thzbench train NAME -o FILE`. Times are CPU time on one core of an AMD EPYC,
+{processor}.
 """
+PROCESSOR = {
+    "camera": "a Zen 3 for `camera-3` and `camera-permutation`, and a Zen 5 for the rest",
+    "classifier": "a Zen 5",
+}
 CAMERAS = """These are modelled through thick layers on the test split, and nothing has been
 printed. [The cameras](../explanations/cameras.md) explains the scores. Bai et al.'s own figures
 were not to be had, so none stands beside ours."""
@@ -124,7 +129,12 @@ def main(mnist, fashion, *names):
         ("classifier", CLASSIFIERS, classifier_cells),
     ):
         own = [design for design in designs if design.readout.kind == kind]
-        page = PAGE.format(kind=kind, introduction=introduction, table=table(own, kept, cells))
+        page = PAGE.format(
+            kind=kind,
+            introduction=introduction,
+            table=table(own, kept, cells),
+            processor=PROCESSOR[kind],
+        )
         (DOCS / f"{kind}-results.md").write_text(page, encoding="utf-8")
 
 
