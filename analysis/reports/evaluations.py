@@ -64,5 +64,6 @@ def _tolerances(tolerances: Tolerances) -> Figure:
         axes.set(title=sweep.title, xlabel="range (± mm)")
     low, high = panels[0].dataLim.intervaly
     panels[0].set(ylabel="score", ylim=(min(low, 0), max(high, 1)))
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
+    lines, labels = panels[0].get_legend_handles_labels()
+    figure.legend(lines, labels, loc="outside upper center", ncols=2, fontsize="small")
     return figure

@@ -60,6 +60,8 @@ def save_figures(figures: Sequence["Figure"], path: Path, warnings: Sequence[str
     for figure in figures if lines else ():
         style: dict[str, Any] = {"color": "firebrick", "size": "small", "parse_math": False}
         figure.text(0.01, 1, "\n".join(lines), va="bottom", **style)
+    for figure in figures:
+        _pin_legends(figure)
     ending = path.suffix[1:].lower()
     paths = [_numbered(path, number) for number in range(1, len(figures) + 1)]
     # Journals refuse matplotlib's usual Type 3 fonts.
@@ -74,6 +76,15 @@ def save_figures(figures: Sequence["Figure"], path: Path, warnings: Sequence[str
         for figure, each in zip(figures, paths, strict=True):
             with writing(each) as file:
                 figure.savefig(file, format=ending)
+
+
+def _pin_legends(figure: "Figure") -> None:
+    """Saving widens the figure for its warnings and caption. A free legend would move onto them."""
+    if figure.legends:
+        figure.draw_without_rendering()
+        figure.set_layout_engine("none")
+    for legend in figure.legends:
+        legend.set_bbox_to_anchor((0, 0, 1, 1), figure.transFigure)
 
 
 def _embedded(figure: "Figure", description: str) -> str:

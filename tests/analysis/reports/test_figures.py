@@ -62,3 +62,22 @@ def test_the_efficiency_of_a_plain_absorber(tmp_path, object, kappa):
     text = (tmp_path / "a.html").read_text(encoding="utf-8")
     assert f"efficiency is {100 * found['model_efficiency']:.3g} %" in text
     assert "No frequency was recorded, so the model is at the design&#x27;s 0.4 THz" in text
+
+
+@pytest.mark.parametrize("side", ["upper", "lower"])
+def test_a_legend_hides_neither_a_saved_figures_warning_nor_its_caption(side, tmp_path):
+    page, overlaps = Page("Curves"), []
+    page.notice("A warning that is long enough to reach the legend. " * 2)
+    for _ in range(2):
+        figure = Figure(layout="constrained")
+        figure.subplots().plot([0, 1], label="a curve")
+        legend = figure.legend(loc=f"outside {side} center")
+        page.figure(figure, "A caption that is long enough to reach the legend. " * 2)
+
+    def measure(event):
+        box = legend.get_window_extent(event.renderer)
+        overlaps[:] = [box.overlaps(t.get_window_extent(event.renderer)) for t in figure.texts]
+
+    figure.canvas.mpl_connect("draw_event", measure)
+    page.write(tmp_path / "curves.png")
+    assert overlaps == [False, False]
